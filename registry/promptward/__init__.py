@@ -1,0 +1,28 @@
+"""Fetch prompts by label and render them. `promptward.registry.Registry` manages them."""
+
+from promptward.client.cache import AsyncClient, Client
+from promptward.content.prompt import Prompt, Request, Tool
+from promptward.errors import (
+    Conflict,
+    InvalidInput,
+    MissingVariables,
+    NotFound,
+    PromptwardError,
+    Refused,
+    Unavailable,
+)
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "Conflict",
+    "InvalidInput",
+    "MissingVariables",
+    "NotFound",
+    "Prompt",
+    "PromptwardError",
+    "Refused",
+    "Request",
+    "Tool",
+    "Unavailable",
+]

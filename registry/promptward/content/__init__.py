@@ -1,0 +1,1 @@
+"""What the registry holds: prompts, tools, fragments and suites."""

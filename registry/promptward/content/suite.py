@@ -1,0 +1,103 @@
+"""A suite as the registry stores it: whole, with no reference to any file."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from promptward.content.digest import digest_of
+from promptward.errors import InvalidInput
+from promptward.gate.rules import GateSettings
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    vars: dict[str, Any]
+    assertions: list[dict[str, Any]]
+    threshold: float | None = None
+    required: bool = False
+    tags: list[str] = field(default_factory=list)
+    description: str | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def can_fail(self) -> bool:
+        """A case that cannot fail would only inflate the pass rate, so the gate leaves it out."""
+        return self.threshold != 0 and any(assertion.get("weight") != 0 for assertion in self.assertions)
+
+
+@dataclass(frozen=True)
+class Price:
+    """Dollars per million tokens."""
+
+    input: float
+    output: float
+
+    def of(self, input_tokens: int | None, output_tokens: int | None) -> float | None:
+        if input_tokens is None or output_tokens is None:
+            return None
+        return (self.input * input_tokens + self.output * output_tokens) / 1e6
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A prompt has one suite, which goes by the prompt's name. `code` maps file names to grader source."""
+
+    prompt: str
+    cases: tuple[Case, ...]
+    gate: GateSettings = field(default_factory=GateSettings)
+    code: dict[str, str] = field(default_factory=dict)
+    prices: dict[str, Price] = field(default_factory=dict)
+    judge: str | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.by_id) < len(self.cases):
+            [(repeated, _)] = Counter(case.id for case in self.cases).most_common(1)
+            raise InvalidInput(f"Two cases are called {repeated!r}. Give each its own id.")
+
+    @classmethod
+    def from_body(cls, body: Mapping[str, Any]) -> "Suite":
+        return cls(
+            prompt=body["prompt"],
+            cases=tuple(Case(**case) for case in body["cases"]),
+            gate=GateSettings(**body["gate"]),
+            code=body["code"],
+            prices={model: Price(**price) for model, price in body["prices"].items()},
+            judge=body["judge"],
+        )
+
+    def body(self) -> dict[str, Any]:
+        return {
+            "prompt": self.prompt,
+            "gate": vars(self.gate),
+            "prices": {model: vars(price) for model, price in self.prices.items()},
+            "judge": self.judge,
+            "cases": [vars(case) for case in self.cases],
+            "code": self.code,
+        }
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of(self.body())
+
+    @cached_property
+    def by_id(self) -> dict[str, Case]:
+        return {case.id: case for case in self.cases}
+
+    @cached_property
+    def gate_cases(self) -> tuple[Case, ...]:
+        return tuple(case for case in self.cases if case.can_fail)
+
+    def sampling_digest(self, case_ids: list[str]) -> str:
+        """Covers what produces and grades a sample. Order, tags and gate settings earn no new samples."""
+        cases = (self.by_id[case_id] for case_id in sorted(case_ids))
+        graded = [(case.id, case.vars, case.assertions, case.threshold, case.metadata) for case in cases]
+        return digest_of([graded, self.code])
+
+    def check_approvable(self) -> None:
+        if self.gate.threshold is None:
+            raise InvalidInput("A suite needs a threshold before it can be approved. Add `gate: {threshold: 0.85}`.")
+        if not self.gate_cases:
+            raise InvalidInput("A suite needs at least one case that asserts something before it can be approved.")

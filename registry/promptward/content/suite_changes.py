@@ -1,0 +1,103 @@
+"""What a reviewer must see before approving a suite."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from promptward.content.diff import Difference, differences
+from promptward.content.suite import Case, Suite
+
+_Finding = tuple[bool, str]
+
+
+@dataclass(frozen=True)
+class SuiteChanges:
+    """A change counts as weaker unless it is plainly not: nobody can tell whether an edited input became easier."""
+
+    weaker: tuple[str, ...]
+    added: tuple[str, ...]
+    other: tuple[str, ...]
+    code: tuple[Difference, ...]
+
+
+def suite_changes(before: Suite | None, after: Suite) -> SuiteChanges:
+    known = before.by_id if before else {}
+    added = tuple(case.id for case in after.cases if case.id not in known)
+    code = tuple(differences(_code_parts(before), _code_parts(after)))
+    if before is None:
+        return SuiteChanges((), added, (), code)
+    findings = list(_setting_changes(before, after))
+    findings += [(True, f"grader code changed: {change.part[5:]}") for change in code if change.before is not None]
+    for case in before.cases:
+        if case.id in after.by_id:
+            findings += [(weaker, f"{case.id}: {text}") for weaker, text in _case_changes(case, after.by_id[case.id])]
+        else:
+            findings.append((True, f"{case.id}: case dropped"))
+    return SuiteChanges(
+        tuple(text for weaker, text in findings if weaker),
+        added,
+        tuple(text for weaker, text in findings if not weaker),
+        code,
+    )
+
+
+def _code_parts(suite: Suite | None) -> dict[str, str]:
+    return {f"code {name}": source for name, source in suite.code.items()} if suite else {}
+
+
+def describe_assertion(assertion: Mapping[str, Any]) -> str:
+    value = f" {_shown(assertion['value'])}" if "value" in assertion else ""
+    settings = "".join(f", {key} {_shown(item)}" for key, item in assertion.items() if key not in ("type", "value"))
+    return f"{assertion['type']}{value}{settings}"
+
+
+def _shown(value: Any) -> str:
+    return "none" if value is None else json.dumps(value, ensure_ascii=False, default=vars)
+
+
+def _setting_changes(before: Suite, after: Suite) -> Iterator[_Finding]:
+    for name, old in vars(before.gate).items():
+        if (new := getattr(after.gate, name)) == old:
+            continue
+        if name == "policy":
+            weaker = new == "not_worse"
+        elif old is None or new is None:
+            weaker = new is None
+        else:
+            weaker = new > old if name.startswith("max_") else new < old
+        yield weaker, f"gate.{name}: {_shown(old)} -> {_shown(new)}"
+    if before.prices != after.prices:
+        yield after.gate.max_cost is not None, f"prices: {_shown(before.prices)} -> {_shown(after.prices)}"
+    if before.judge != after.judge:
+        yield False, f"judge: {_shown(before.judge)} -> {_shown(after.judge)}"
+
+
+def _case_changes(old: Case, new: Case) -> Iterator[_Finding]:
+    if old.required != new.required:
+        yield old.required, "now required" if new.required else "no longer required"
+    for name in {**old.vars, **new.vars}:
+        if _shown(old.vars.get(name)) != _shown(new.vars.get(name)):
+            yield name in old.vars, f"var {name}: {_edit(_shown(old.vars.get(name)), _shown(new.vars.get(name)))}"
+    was, now = ([describe_assertion(assertion) for assertion in case.assertions] for case in (old, new))
+    yield from ((True, f"assertion removed: {text}") for text in was if text not in now)
+    # Under a score threshold, an easy new assertion can outweigh a failing one.
+    yield from ((new.threshold is not None, f"assertion added: {text}") for text in now if text not in was)
+    if set(was) == set(now) and len(was) != len(now):
+        yield new.threshold is not None, "an assertion is repeated a different number of times"
+    if old.threshold != new.threshold:
+        lowered = new.threshold is not None and (old.threshold is None or new.threshold < old.threshold)
+        yield lowered, f"threshold: {_shown(old.threshold)} -> {_shown(new.threshold)}"
+    for name in ("tags", "description", "metadata"):
+        if getattr(old, name) != getattr(new, name):
+            # Python graders can read metadata.
+            yield name == "metadata", f"{name}: {_edit(_shown(getattr(old, name)), _shown(getattr(new, name)))}"
+
+
+def _edit(old: str, new: str, width: int = 80) -> str:
+    """Shows long values from just before their first difference."""
+    same = next((index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), 0)
+    start = max(0, same - 20) if max(len(old), len(new)) > width else 0
+    return " -> ".join(
+        "..." * (start > 0) + text[start : start + width] + "..." * (len(text) > start + width) for text in (old, new)
+    )

@@ -1,0 +1,268 @@
+"""Reads YAML 1.2 within limits, and remembers lines so that any later error can name its place.
+
+PyYAML only parses here. Its own loader follows YAML 1.1, recurses without bound and keeps the last of two equal keys.
+"""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from promptward import limits
+from promptward.errors import InvalidField, InvalidInput
+
+_WORDS = {"": None, "~": None} | {
+    spell(word): value
+    for word, value in {"null": None, "true": True, "false": False}.items()
+    for spell in (str.lower, str.title, str.upper)
+}
+_NUMBER = re.compile(
+    r"(?P<decimal>[-+]?[0-9]{1,1000})|(?P<prefixed>0o[0-7]{1,1000}|0x[0-9a-fA-F]{1,800})"
+    r"|(?P<real>[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
+)
+_TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
+_QUOTE_ADVICE = "Put a value that starts with {{ in quotes."
+
+
+def shown(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+@dataclass
+class Document:
+    """`lines` holds, for each container by identity, the line of each of its entries."""
+
+    path: Path
+    value: Any
+    lines: dict[int, dict[Any, int]] = field(default_factory=dict)
+    # For `|` blocks, whose lines are the file's lines: the line before the text.
+    blocks: dict[tuple[int, Any], int] = field(default_factory=dict)
+
+    def place(self, error: InvalidField) -> str:
+        line, container = 0, self.value
+        for key in error.at:
+            if key not in self.lines.get(id(container), ()):
+                break
+            line = self.lines[id(container)][key]
+            if error.line and (id(container), key) in self.blocks:
+                line = self.blocks[id(container), key] + error.line
+            container = container[key]
+        return f"{shown(self.path)}:{line}" if line else shown(self.path)
+
+    @contextmanager
+    def locating(self, *keys: str | int) -> Iterator[None]:
+        try:
+            yield
+        except InvalidField as error:
+            located = error.under(*keys)
+            raise InvalidInput(f"{self.place(located)}: {located}") from None
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            too_large = path.stat().st_size > limits.FILE_BYTES
+            data = b"" if too_large else file.read(None if path.is_file() else limits.FILE_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise InvalidInput(f"{shown(path)} cannot be read: {getattr(error, 'strerror', error)}.") from error
+    if too_large or len(data) > limits.FILE_BYTES:
+        raise InvalidInput(f"{shown(path)} is larger than the limit of {limits.FILE_BYTES // 2**20} MB.")
+    return data
+
+
+def read_text(path: Path) -> str:
+    """Line ends become LF, so that a checkout on Windows has the same digests."""
+    try:
+        text = read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise InvalidInput(f"{shown(path)} is not UTF-8 text. Save it as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_document(path: Path) -> Document:
+    if path.suffix.lower() == ".json":
+        return Document(path, parse_json(read_text(path), path))
+    return parse_yaml(read_bytes(path), path)
+
+
+def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
+    """The YAML parser would do, except that it refuses the escapes in which JSON writes emoji."""
+    try:
+        value = json.loads(text, object_pairs_hook=_without_repeats, parse_constant=_finite, parse_float=_finite)
+        level = [value]
+        for _ in range(limits.NESTING + 1):
+            level = [each for each in level if isinstance(each, dict | list)]
+            if not level:
+                return value
+            level = [item for each in level for item in (each.values() if isinstance(each, dict) else each)]
+    except ValueError as error:
+        line = first_line - 1 + getattr(error, "lineno", 1)
+        raise InvalidInput(f"{shown(path)}:{line}: not valid JSON: {getattr(error, 'msg', error)}.") from error
+    except RecursionError:
+        pass
+    raise InvalidInput(f"{shown(path)}:{first_line}: nested deeper than the limit of {limits.NESTING}.")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(mapping := dict(pairs)) < len(pairs):
+        raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} appears twice")
+    return mapping
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not a finite number")
+    return number
+
+
+def parse_yaml(source: bytes | str, path: Path) -> Document:
+    builder = _Builder(Document(path, None))
+    try:
+        for event in yaml.parse(source, yaml.CSafeLoader):
+            builder.take(event)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        begun = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
+        raise InvalidInput(f"{shown(path)}:{line}: not valid YAML: {error.problem}{begun}.") from error
+    except yaml.YAMLError as error:
+        reason = getattr(error, "reason", error)
+        raise InvalidInput(f"{shown(path)} is not readable as text ({reason}). Save it as UTF-8.") from error
+    return builder.document
+
+
+def _plain_scalar(text: str) -> Any:
+    if text in _WORDS:
+        return _WORDS[text]
+    if not (match := _NUMBER.fullmatch(text)):
+        return text
+    if match.lastgroup == "real":
+        # JSON has no infinity, and a code like 12e34567 is no number.
+        return number if math.isfinite(number := float(text)) else text
+    return int(text, 10 if match.lastgroup == "decimal" else 0)
+
+
+class _Anchored(NamedTuple):
+    value: Any
+    values: int
+    characters: int
+    height: int
+
+
+@dataclass(slots=True)
+class _Open:
+    container: Any
+    lines: dict[Any, int]
+    line: int
+    anchor: str | None
+    values_before: int
+    characters_before: int
+    height: int = 1
+    key: str | None = None
+    merged: Any = None
+
+
+class _Builder:
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self._open: list[_Open] = []
+        self._anchors: dict[str, _Anchored] = {}
+        self._values = self._characters = self._aliased_values = 0
+
+    def _error(self, line: int, problem: str) -> InvalidInput:
+        return InvalidInput(f"{shown(self.document.path)}:{line}: {problem}")
+
+    def take(self, event: Any) -> None:
+        kind, line = type(event), event.start_mark.line + 1
+        if kind is yaml.ScalarEvent:
+            self._scalar(event, line)
+        elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+            self._refuse_tag(event, line)
+            self._check_depth(1, line)
+            container: Any = {} if kind is yaml.MappingStartEvent else []
+            self._open.append(_Open(container, {}, line, event.anchor, self._values, self._characters))
+        elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+            self._close(self._open.pop())
+        elif kind is yaml.AliasEvent:
+            self._alias(event.anchor, line)
+
+    def _refuse_tag(self, event: Any, line: int) -> None:
+        if event.tag is not None:
+            raise self._error(
+                line, f"the YAML tag {event.tag} is not supported. Put text that starts with ! in quotes."
+            )
+
+    def _check_depth(self, height: int, line: int) -> None:
+        if len(self._open) + height > limits.NESTING:
+            raise self._error(line, f"nested deeper than the limit of {limits.NESTING}.")
+
+    def _scalar(self, event: Any, line: int) -> None:
+        text = event.value
+        if event.tag not in _TEXT_TAGS:
+            self._refuse_tag(event, line)
+        top = self._open[-1] if self._open else None
+        is_key = top is not None and top.key is None and type(top.container) is dict
+        value = text if is_key or event.style or event.tag else _plain_scalar(text)
+        self._characters += len(text)
+        if event.anchor:
+            self._anchors[event.anchor] = _Anchored(value, 1, len(text), 0)
+        if event.style == "|" and top:
+            self.document.blocks[id(top.container), top.key] = line
+        self._add(value, line, 0)
+
+    def _alias(self, name: str, line: int) -> None:
+        if not (anchored := self._anchors.get(name)):
+            raise self._error(line, f"*{name} names no finished anchor. Put text that starts with * in quotes.")
+        self._check_depth(anchored.height, line)
+        self._values += anchored.values
+        self._aliased_values += anchored.values
+        self._characters += anchored.characters
+        if self._aliased_values > limits.ALIAS_VALUES or self._characters > limits.ALIAS_CHARACTERS:
+            limit = f"{limits.ALIAS_VALUES:,} values or {limits.ALIAS_CHARACTERS // 2**20} MB"
+            raise self._error(line, f"aliases expand past the limit of {limit}.")
+        self._add(anchored.value, line, anchored.height)
+
+    def _close(self, done: _Open) -> None:
+        if done.merged is not None:
+            for source in done.merged if isinstance(done.merged, list) else [done.merged]:
+                if not isinstance(source, dict):
+                    raise self._error(done.lines["<<"], "<< takes a mapping or a list of mappings.")
+                done.container.update({key: value for key, value in source.items() if key not in done.container})
+        self.document.lines[id(done.container)] = done.lines
+        if done.anchor:
+            size = self._values - done.values_before, self._characters - done.characters_before
+            self._anchors[done.anchor] = _Anchored(done.container, *size, done.height)
+        self._add(done.container, done.line, done.height)
+
+    def _add(self, value: Any, line: int, height: int) -> None:
+        self._values += 1
+        if not self._open:
+            if self.document.value is None:
+                self.document.value = value
+            elif value is not None:
+                raise self._error(line, "a second YAML document starts here. Keep one to a file.")
+            return
+        top = self._open[-1]
+        if height >= top.height:
+            top.height = height + 1
+        if type(top.container) is list:
+            top.lines[len(top.container)] = line
+            top.container.append(value)
+        elif top.key == "<<":
+            top.merged, top.key = value, None
+        elif top.key is not None:
+            top.container[top.key], top.key = value, None
+        elif type(value) is not str:
+            raise self._error(line, f"a key must be text. {_QUOTE_ADVICE}")
+        elif value in top.lines:
+            raise self._error(line, f"the key {value!r} is already on line {top.lines[value]}.")
+        else:
+            top.key, top.lines[value] = value, line

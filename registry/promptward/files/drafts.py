@@ -1,0 +1,116 @@
+"""Reads prompt, tool and fragment files, with the tool and fragment files that they refer to."""
+
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from promptward.content.draft import Content, Draft
+from promptward.content.names import Kind
+from promptward.content.prompt import Prompt
+from promptward.content.resolution import Resolver
+from promptward.errors import InvalidField, InvalidInput, NotFound, did_you_mean
+from promptward.files import TEXT_SUFFIXES, YAML_SUFFIXES
+from promptward.files.documents import Document, read_document, read_text, shown
+from promptward.project import find_root
+
+_FOLDERS = {Kind.PROMPT: "prompts", Kind.TOOL: "tools", Kind.FRAGMENT: "fragments"}
+
+Stored = Callable[[Kind, str, int | None], Content]
+
+
+def files_under(paths: Iterable[str | Path]) -> list[Path]:
+    files = []
+    for path in map(Path, paths):
+        found = [path]
+        if path.is_dir():
+            found = [
+                each for each in sorted(path.rglob("[!.]*")) if each.suffix.lower() in YAML_SUFFIXES + TEXT_SUFFIXES
+            ]
+            found = [each for each in found if each.is_file() and each.stem.lower() != "readme"]
+        if not found:
+            raise InvalidInput(f"{path} holds no prompt, tool or fragment file.")
+        files += found
+    return list(dict.fromkeys(files))
+
+
+class DraftFiles:
+    """Reads and checks everything at once, so that an error names its file and line before anything is stored."""
+
+    def __init__(self, paths: Iterable[str | Path], stored: Stored) -> None:
+        self._stored = stored
+        self._documents: dict[int, Document] = {}
+        files = files_under(paths)
+        given = [self._read(path) for path in files]
+        resolver = Resolver(given, self._find, locate=self._locate)
+        self.given: list[Content] = []
+        for path, draft in zip(files, given, strict=True):
+            self._beside = path.absolute().parent
+            self.given.append(resolver.resolve(draft))
+        self.drafts = resolver.drafts
+
+    def _locate(self, draft: Draft) -> AbstractContextManager[None]:
+        return self._documents[id(draft.document)].locating()
+
+    def _read(self, path: Path, kind: Kind | None = None, name: str | None = None) -> Draft:
+        folder_kind, stem = _place(path)
+        kind = kind or folder_kind
+        if path.suffix.lower() in YAML_SUFFIXES:
+            document = read_document(path)
+        elif path.suffix.lower() in TEXT_SUFFIXES:
+            value = {"template": read_text(path)}
+            document = Document(path, value, {id(value): {"template": 1}}, {(id(value), "template"): 0})
+        else:
+            raise InvalidInput(f"{shown(path)} should end in one of {', '.join(YAML_SUFFIXES + TEXT_SUFFIXES)}.")
+        with document.locating():
+            if not isinstance(document.value, dict):
+                raise InvalidField("should be a mapping, with `messages` or `template` for a prompt")
+            if "tests" in document.value:
+                raise InvalidField(f"is a suite. Run: prompts suite approve {shown(path)}")
+            keys = document.value.keys()
+            if kind != Kind.FRAGMENT and not keys & {"messages", "template"} and keys & {"description", "parameters"}:
+                kind = Kind.TOOL
+            own_name = document.value.get("name", name or stem)
+            if not isinstance(own_name, str) or (name and own_name != name):
+                raise InvalidField(f"should be {name!r}, like the file" if name else "should be text", ("name",))
+        self._documents[id(document.value)] = document
+        return Draft(kind or Kind.PROMPT, own_name, document.value)
+
+    def _find(self, kind: Kind, name: str, version: int | None) -> Draft | Content:
+        if version is not None:
+            return self._stored(kind, name, version)
+        root, nearby = find_root(self._beside), []
+        ancestors = (self._beside, *self._beside.parents)
+        # Without a project mark, the folder above the prompt's own is as far as its tools can be.
+        for folder in [each / _FOLDERS[kind] for each in ancestors[: max(ancestors.index(root) + 1, 2)]]:
+            for suffix in (*YAML_SUFFIXES, *TEXT_SUFFIXES):
+                if (path := folder / f"{name}{suffix}").is_file():
+                    return self._read(path, kind, name)
+            nearby += [each.stem for each in folder.glob("*")]
+        try:
+            return self._stored(kind, name, None)
+        except NotFound:
+            raise NotFound(
+                f"there is no {kind} {name!r} in {_FOLDERS[kind]}/ or in the registry.{did_you_mean(name, nearby)}"
+            ) from None
+
+
+def _place(path: Path) -> tuple[Kind | None, str]:
+    """The kind that a file's folder implies, and its default name. Fragments are named by their path in the folder."""
+    path = path.absolute()
+    root = find_root(path.parent)
+    for parent in path.parents:
+        for kind, folder in _FOLDERS.items():
+            if parent.name == folder:
+                nested = path.relative_to(parent).with_suffix("").as_posix()
+                return kind, nested if kind == Kind.FRAGMENT else path.stem
+        if parent == root:
+            break
+    return None, path.stem
+
+
+def read_prompt(path: str | Path, stored: Stored) -> Prompt:
+    """A working file, built exactly as a push would build it."""
+    content, *more = DraftFiles([path], stored).given
+    if more or content.kind != Kind.PROMPT:
+        raise InvalidInput(f"{path} is not one prompt file.")
+    return Prompt.assemble(content.name, None, content.digest, content.body, content.details)

@@ -1,0 +1,1 @@
+"""The decision rule. It is pure: no database, clock, network or randomness. docs/gate.md explains it."""

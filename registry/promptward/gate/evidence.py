@@ -1,0 +1,104 @@
+"""What the gate knows, and how it asks for more."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+BASELINE = "baseline"
+CANDIDATE = "candidate"
+
+
+class Phase(StrEnum):
+    """A suspicion raised by the main samples is tested on fresh ones alone, or chance would confirm itself."""
+
+    MAIN = "main"
+    CONFIRM = "confirm"
+    TIMEOUTS = "timeouts"
+
+
+class Slot(NamedTuple):
+    """The place of one sample in a trial. Repeats count from 0."""
+
+    side: str
+    case: str
+    phase: str
+    repeat: int
+
+
+class Usage(NamedTuple):
+    repeat: int
+    cost: float | None
+    latency_ms: float
+
+
+@dataclass(frozen=True)
+class Need:
+    """Each of these cases needs its first `runs` repeats graded on each of these sides."""
+
+    phase: Phase
+    sides: tuple[str, ...]
+    cases: tuple[str, ...]
+    runs: int
+
+
+_BitsByCase = defaultdict[tuple[str, str], defaultdict[str, int]]
+
+
+def _no_bits() -> _BitsByCase:
+    return defaultdict(lambda: defaultdict(int))
+
+
+@dataclass
+class Evidence:
+    """Bit r of a case's entry in `graded` and `passed` stands for repeat r.
+
+    `lone_timeouts` holds, by phase, the side and case of each pair of calls in which only that side timed out.
+    `breaking_changes` says how the candidate would break the applications that use the baseline.
+    """
+
+    cases: tuple[str, ...]
+    has_baseline: bool = True
+    baseline_gone: bool = False
+    breaking_changes: tuple[str, ...] = ()
+    graded: _BitsByCase = field(default_factory=_no_bits)
+    passed: _BitsByCase = field(default_factory=_no_bits)
+    usage: defaultdict[str, list[Usage]] = field(default_factory=lambda: defaultdict(list))
+    lone_timeouts: defaultdict[str, list[tuple[str, str]]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, slot: Slot, passed: bool) -> None:
+        self.graded[slot.side, slot.phase][slot.case] |= 1 << slot.repeat
+        self.passed[slot.side, slot.phase][slot.case] |= passed << slot.repeat
+
+    def meets(self, need: Need) -> bool:
+        wanted = (1 << need.runs) - 1
+        tables = [self.graded[side, need.phase] for side in need.sides]
+        return all(table[case] & wanted == wanted for table in tables for case in need.cases)
+
+    def lacking(self, need: Need) -> Iterator[Slot]:
+        """In the order to run them: sides take turns, so that drift and outages fall on all alike."""
+        tables = {side: self.graded[side, need.phase] for side in need.sides}
+        orders = (need.sides, need.sides[::-1])
+        for repeat in range(need.runs):
+            for index, case in enumerate(need.cases):
+                for side in orders[(index + repeat) % 2]:
+                    if not tables[side][case] >> repeat & 1:
+                        yield Slot(side, case, need.phase, repeat)
+
+    def passes(self, side: str, phase: Phase, cases: Sequence[str], runs: int) -> list[int]:
+        table, wanted = self.passed[side, phase], (1 << runs) - 1
+        return [(table[case] & wanted).bit_count() for case in cases]
+
+    def tally(self, side: str, case: str, runs: int, phase: Phase = Phase.MAIN) -> "Tally":
+        wanted = (1 << runs) - 1
+        return Tally(*((table[side, phase][case] & wanted).bit_count() for table in (self.passed, self.graded)))
+
+
+@dataclass(frozen=True)
+class Tally:
+    passed: int
+    graded: int
+
+    def __str__(self) -> str:
+        return f"{self.passed}/{self.graded}"

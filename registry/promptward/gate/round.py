@@ -1,0 +1,94 @@
+"""One round's samples, and the objections that can be read straight off them."""
+
+from promptward.gate.evidence import BASELINE, CANDIDATE, Evidence, Phase
+from promptward.gate.rules import Rules
+from promptward.gate.statistics import change_between, lower_bound, spending
+from promptward.gate.verdict import Fault, Objection, Rates, percent
+
+
+class Round:
+    """Without a baseline, `baseline` is empty and `change` is None."""
+
+    def __init__(self, evidence: Evidence, rules: Rules, runs: int, with_baseline: bool) -> None:
+        self._evidence, self._rules, self.runs = evidence, rules, runs
+        self.cases = cases = evidence.cases
+        self.candidate = evidence.passes(CANDIDATE, Phase.MAIN, cases, runs)
+        self.baseline = evidence.passes(BASELINE, Phase.MAIN, cases, runs) if with_baseline else []
+        self.change = change_between(self.baseline, self.candidate, runs) if with_baseline else None
+        old = [
+            (case, b, c)
+            for case, b, c in zip(cases, self.baseline, self.candidate, strict=False)
+            if 2 * b < runs and 2 * c < runs and case not in rules.required
+        ]
+        self.pre_existing = tuple(case for case, _, _ in old)
+        self.rates = self._rates(sum(self.candidate), sum(self.baseline), len(cases))
+        self.counted_rates = self._rates(
+            sum(self.candidate) - sum(c for _, _, c in old),
+            sum(self.baseline) - sum(b for _, b, _ in old),
+            len(cases) - len(old),
+        )
+
+    def _rates(self, candidate: int, baseline: int, cases: int) -> Rates:
+        samples = self.runs * cases or 1
+        return Rates(candidate / samples, baseline / samples if self.baseline else None)
+
+    def shifted(self, direction: int) -> tuple[str, ...]:
+        """The cases whose pass rate rose (1) or fell (-1) by 0.6 or more."""
+        counts = zip(self.cases, self.baseline, self.candidate, strict=True)
+        return tuple(case for case, b, c in counts if 5 * direction * (c - b) >= 3 * self.runs)
+
+    def both_pass(self, share: float) -> bool:
+        """Both versions pass this share of runs, and the baseline most runs of every case."""
+        lowest = min(self.rates.candidate, self.rates.baseline or 0)
+        return lowest >= share and all(2 * passes > self.runs for passes in self.baseline)
+
+    @property
+    def candidate_under_threshold(self) -> bool:
+        return self.counted_rates.candidate < (self._rules.settings.threshold or 0)
+
+    @property
+    def clear_of_threshold(self) -> bool:
+        """Stopping at the first round that happens to land above it would let weaker versions through."""
+        left_out = set(self.pre_existing)
+        counted = [passes for case, passes in zip(self.cases, self.candidate, strict=True) if case not in left_out]
+        threshold = self._rules.settings.threshold
+        return not threshold or (bool(counted) and lower_bound(counted, self.runs) >= threshold)
+
+    @property
+    def baseline_under_threshold(self) -> bool:
+        rate = self.counted_rates.baseline
+        return rate is not None and rate < (self._rules.settings.threshold or 0)
+
+    def missed_threshold(self) -> list[Objection]:
+        if not self.candidate_under_threshold or self.baseline_under_threshold:
+            return []
+        rate, threshold = self.counted_rates.candidate, self._rules.settings.threshold or 0
+        message = f"its pass rate of {percent(rate, threshold)} is under the threshold of {percent(threshold, rate)}"
+        return [Objection(Fault.THRESHOLD, message)]
+
+    def failed_required(self, *, outright: bool = False) -> list[Objection]:
+        """`outright` keeps only cases with no pass at all, for which more rounds are not worth paying."""
+        return [
+            Objection(Fault.REQUIRED, f"the required case {case} passed {passes} of {self.runs} runs")
+            for case, passes in zip(self.cases, self.candidate, strict=True)
+            if case in self._rules.required and 2 * passes <= (0 if outright else self.runs)
+        ]
+
+    def exceeded_limits(self) -> list[Objection]:
+        settings, spent = self._rules.settings, spending(self._evidence.usage[CANDIDATE], self.runs)
+        objections = []
+        if settings.max_cost is not None and (spent.cost or 0) > settings.max_cost:
+            message = f"a call costs ${spent.cost:.6f} on average, over the limit of ${settings.max_cost:.6f}"
+            objections.append(Objection(Fault.COST, message))
+        if settings.max_p95_latency_ms is not None and (spent.p95_latency_ms or 0) > settings.max_p95_latency_ms:
+            message = (
+                f"its p95 latency is {spent.p95_latency_ms:,.0f} ms, "
+                f"over the limit of {settings.max_p95_latency_ms:,g} ms"
+            )
+            objections.append(Objection(Fault.LATENCY, message))
+        return objections
+
+    @property
+    def cost_unknown_under_limit(self) -> bool:
+        usage = self._evidence.usage[CANDIDATE]
+        return self._rules.settings.max_cost is not None and bool(usage) and spending(usage, self.runs).cost is None

@@ -1,0 +1,91 @@
+"""What the gate answers."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from promptward.gate.statistics import Change
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    REFUSED = "refused"
+    WITHHELD = "withheld"
+
+
+class Ground(StrEnum):
+    """Why a candidate passed."""
+
+    FIRST_VERSION = "first_version"
+    BETTER = "better"
+    CASE_FIXED = "case_fixed"
+    TIE = "tie"
+    ACCEPTED_LOSS = "accepted_loss"
+    NOT_WORSE = "not_worse"
+
+
+class Fault(StrEnum):
+    """Why it did not."""
+
+    WORSE = "worse"
+    CASE_BROKEN = "case_broken"
+    NO_BETTER = "no_better"
+    INCONCLUSIVE = "inconclusive"
+    THRESHOLD = "threshold"
+    REQUIRED = "required"
+    COST = "cost"
+    LATENCY = "latency"
+    TIMEOUTS = "timeouts"
+    VARIABLES = "variables"
+    MISSING = "missing"
+    UNKNOWN_COST = "unknown_cost"
+    BASELINE_GONE = "baseline_gone"
+    CHANGED_MEANWHILE = "changed_meanwhile"
+
+
+@dataclass(frozen=True)
+class Objection:
+    """`accept` is what a reviewer would pass to `--accept`, or None if nothing settles it."""
+
+    fault: Fault
+    message: str
+    accept: str | None = None
+
+
+@dataclass(frozen=True)
+class Rates:
+    candidate: float
+    baseline: float | None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`runs` is the runs of each case that it rests on.
+
+    `rates` covers all cases. `counted_rates` leaves out the pre-existing failures, and is held to the threshold.
+    """
+
+    outcome: Outcome
+    ground: Ground | None = None
+    objections: tuple[Objection, ...] = ()
+    accepted: tuple[str, ...] = ()
+    runs: int = 0
+    rates: Rates | None = None
+    counted_rates: Rates | None = None
+    change: Change | None = None
+    pre_existing: tuple[str, ...] = ()
+    broken: tuple[str, ...] = ()
+    fixed: tuple[str, ...] = ()
+    baseline_under_threshold: bool = False
+
+
+def percent(share: float, *others: float | None) -> str:
+    """Adds decimals until the share cannot be mistaken for 0%, 100% or any of the others."""
+    rivals = [other for other in (0, 1, *others) if other is not None and other != share]
+    for places in range(4):
+        if all(f"{share:.{places}%}" != f"{other:.{places}%}" for other in rivals):
+            break
+    return f"{round(share * 100, places):g}%"
+
+
+def points(share: float) -> str:
+    return f"{share * 100:+.1f}"

@@ -1,0 +1,43 @@
+"""Finds the project and its registry."""
+
+import os
+from pathlib import Path
+
+from promptward.errors import InvalidField, did_you_mean
+
+CONFIG_FILE = "prompts.yaml"
+DEFAULT_REGISTRY = ".prompts/registry.db"
+_SQLITE = "sqlite:///"
+
+
+def find_root(start: Path | None = None) -> Path:
+    """The nearest folder upwards that has a config, a registry or a git repository; else where the search began."""
+    start = (start or Path.cwd()).absolute()
+    marks = (CONFIG_FILE, DEFAULT_REGISTRY, ".git")
+    return next((at for at in (start, *start.parents) if any((at / mark).exists() for mark in marks)), start)
+
+
+def registry_url() -> str:
+    if url := os.environ.get("PROMPTS_URL", "").strip():
+        return url
+    root = find_root()
+    url = _configured_url(root / CONFIG_FILE) or _SQLITE + DEFAULT_REGISTRY
+    # A committed relative path means the same file from every subfolder.
+    return _SQLITE + str(root / url.removeprefix(_SQLITE)) if url.startswith(_SQLITE) else url
+
+
+def _configured_url(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    from promptward.files.documents import read_document
+
+    document = read_document(path)
+    with document.locating():
+        config = document.value or {}
+        if not isinstance(config, dict):
+            raise InvalidField("should be a mapping, like `registry: postgresql://host/database`")
+        for key in config.keys() - {"registry"}:
+            raise InvalidField(f"unknown key {key!r}.{did_you_mean(key, ['registry'])}", (key,))
+        if not isinstance(url := config.get("registry"), str | None):
+            raise InvalidField("should be a URL", ("registry",))
+    return url

@@ -1,0 +1,1 @@
+"""Runs, samples and reports as plain data, and how stored samples become evidence and findings."""

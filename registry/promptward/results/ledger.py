@@ -1,0 +1,83 @@
+"""Turns a trial's stored calls into the gate's evidence."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from promptward.content.suite import Suite
+from promptward.gate.evidence import BASELINE, CANDIDATE, Evidence, Phase, Slot, Usage
+from promptward.results.reports import Effort
+from promptward.results.runs import Run
+from promptward.results.samples import REPLIES, Result
+
+# A call is cut off at the timeout, give or take the timer's precision.
+_TIMER_SLACK = 0.95
+
+
+class Call(NamedTuple):
+    """An attempt without its text. `passed` is None unless it has a grade."""
+
+    run_id: int
+    slot: Slot
+    result: str
+    latency_ms: float
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
+    passed: bool | None
+
+
+class Ledger:
+    """`calls` are in the order in which they were made."""
+
+    def __init__(self, run: Run, suite: Suite, calls: Sequence[Call]) -> None:
+        self.run, self.suite, self._calls = run, suite, calls
+        # The suite's prices apply to stored samples too, so that adding them settles an unknown cost for free.
+        self._prices = {subject.side: suite.prices.get(subject.model) for subject in run.subjects}
+
+    def _cost(self, call: Call) -> float | None:
+        price = self._prices[call.slot.side]
+        return price.of(call.input_tokens, call.output_tokens) if price else call.cost
+
+    def evidence(self) -> Evidence:
+        cases = self.suite.gate_cases if self.run.kind == "promote" else self.suite.cases
+        case_ids = self.run.terms.cases or [case.id for case in cases]
+        evidence = Evidence(tuple(case_ids), has_baseline=self.run.subject(BASELINE) is not None)
+        for call in self._calls:
+            if call.passed is not None:
+                evidence.add(call.slot, call.passed)
+            if call.result == Result.ANSWERED and call.slot.phase == Phase.MAIN:
+                evidence.usage[call.slot.side].append(Usage(call.slot.repeat, self._cost(call), call.latency_ms))
+        baseline, candidate = self.run.subject(BASELINE), self.run.subject(CANDIDATE)
+        if baseline and candidate:
+            same_route = (baseline.model, baseline.endpoint) == (candidate.model, candidate.endpoint)
+            now = {call.result for call in self._calls if call.run_id == self.run.id and call.slot.side == BASELINE}
+            evidence.baseline_gone = not same_route and Result.MODEL_GONE in now and now.isdisjoint(REPLIES)
+            self._add_lone_timeouts(evidence, same_route)
+        return evidence
+
+    def _add_lone_timeouts(self, evidence: Evidence, same_route: bool) -> None:
+        """Compares only first tries that one run made side by side: an outage hits both of such a pair.
+
+        Another model can be down alone, so there a timeout counts only if a retry in that run got through.
+        Timeouts under a shorter limit than this run's do not count.
+        """
+        if all(call.result != Result.TIMEOUT for call in self._calls):
+            return
+        first = {call.slot: call for call in reversed(self._calls)}
+        replied_in = {call.slot: call.run_id for call in self._calls if call.result in REPLIES}
+        for slot, call in first.items():
+            if call.result != Result.TIMEOUT or call.latency_ms < 1000 * self.run.terms.timeout * _TIMER_SLACK:
+                continue
+            twin = first.get(slot._replace(side=BASELINE if slot.side == CANDIDATE else CANDIDATE))
+            alone = twin is not None and twin.run_id == call.run_id and twin.result == Result.ANSWERED
+            if alone and (same_route or replied_in.get(slot) == call.run_id):
+                evidence.lone_timeouts[slot.phase].append((slot.side, slot.case))
+        for pairs in evidence.lone_timeouts.values():
+            pairs.sort()
+
+    def effort(self, stopped: str | None) -> Effort:
+        own = [call for call in self._calls if call.run_id == self.run.id]
+        costs = [self._cost(call) for call in own if call.result == Result.ANSWERED]
+        known = [cost for cost in costs if cost is not None]
+        reused = sum(call.run_id != self.run.id and call.passed is not None for call in self._calls)
+        return Effort(len(own), reused, sum(known) if len(known) == len(costs) else None, stopped)

@@ -1,0 +1,100 @@
+"""What a finished run reports. It is stored with the run, so that showing it later gives the same account."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from promptward.gate.evidence import Tally
+from promptward.gate.statistics import Spending
+from promptward.gate.verdict import Outcome, Verdict
+from promptward.results.runs import Run
+
+
+@dataclass(frozen=True)
+class Failure:
+    assertion: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class CaseFinding:
+    case: str
+    candidate: Tally
+    baseline: Tally | None
+    failure: Failure | None
+
+
+@dataclass(frozen=True)
+class MissingCase:
+    case: str
+    side: str
+    samples: int
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class Effort:
+    """`calls` were made by this run, retries included. `reused` samples were stored by earlier ones."""
+
+    calls: int
+    reused: int
+    cost: float | None
+    stopped: str | None
+
+
+@dataclass(frozen=True)
+class GateReport:
+    """`candidates_tried` counts the distinct candidates put against this baseline, this one included."""
+
+    run: Run
+    verdict: Verdict
+    threshold: float | None
+    failed: tuple[CaseFinding, ...]
+    flaky: tuple[CaseFinding, ...]
+    pre_existing: tuple[CaseFinding, ...]
+    missing: tuple[MissingCase, ...]
+    spending: dict[str, Spending]
+    effort: Effort
+    candidates_tried: int
+
+    @property
+    def promoted(self) -> bool:
+        return self.verdict.outcome == Outcome.PASSED
+
+
+@dataclass(frozen=True)
+class Cell:
+    passed: int
+    graded: int
+    missing: int
+    failure: Failure | None
+
+
+@dataclass(frozen=True)
+class Row:
+    """One cell for each of the run's subjects. A case that is not `asserted` counts in no pass rate."""
+
+    case: str
+    differs: bool
+    asserted: bool
+    cells: tuple[Cell, ...]
+
+
+@dataclass(frozen=True)
+class Column:
+    """`pass_rate` is None while any of its samples is missing."""
+
+    title: str
+    pass_rate: float | None
+    missing: int
+    spending: Spending
+
+
+@dataclass(frozen=True)
+class EvalReport:
+    run: Run
+    outcome: Literal["complete", "withheld"]
+    threshold: float | None
+    columns: tuple[Column, ...]
+    rows: tuple[Row, ...]
+    missing: tuple[MissingCase, ...]
+    effort: Effort

@@ -1,0 +1,76 @@
+"""A trial holds the samples of one fingerprint. A run is one request to add to a trial and report on it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+from promptward.content.prompt import Prompt
+from promptward.errors import InvalidInput
+
+SAMPLES_KEPT = timedelta(days=7)
+
+RunKind = Literal["eval", "promote"]
+Origin = Literal["local", "worker", "uploaded"]
+
+
+def model_of(prompt: Prompt) -> str:
+    if prompt.model is None:
+        raise InvalidInput(f"{prompt} names no model, so it cannot be evaluated. Add `model:` and push it again.")
+    return prompt.model
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The provenance of one side of a trial. `version` is None for a working file."""
+
+    side: str
+    digest: str
+    version: int | None
+    model: str
+    endpoint: str
+    params: dict[str, Any]
+    tools: dict[str, int | None]
+
+    @classmethod
+    def of(cls, side: str, prompt: Prompt, endpoint: str) -> "Subject":
+        tools = {tool.name: tool.version for tool in prompt.tools}
+        return cls(side, prompt.digest, prompt.version, model_of(prompt), endpoint, prompt.params, tools)
+
+    @property
+    def title(self) -> str:
+        return f"v{self.version}" if self.version else f"file:{self.digest[:6]}"
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a run was asked. A promotion's `label_event` and `approval` must still be the last at its end."""
+
+    timeout: float
+    repeats: int
+    cases: list[str] | None = None
+    label: str | None = None
+    label_event: int | None = None
+    approval: int | None = None
+    accept: list[str] = field(default_factory=list)
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Run:
+    """`outcome` is None while it runs, and stays None if it was interrupted."""
+
+    id: int
+    kind: RunKind
+    name: str
+    trial: int
+    origin: Origin
+    subjects: tuple[Subject, ...]
+    suite_digest: str
+    suite_version: int | None
+    terms: Terms
+    actor: str
+    at: datetime
+    outcome: str | None
+
+    def subject(self, side: str) -> Subject | None:
+        return next((subject for subject in self.subjects if subject.side == side), None)

@@ -1,0 +1,86 @@
+"""An attempt is one call. A sample is a slot's reply with its grade; without both it is missing."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal
+
+from promptward.gate.evidence import Slot
+
+
+class Result(StrEnum):
+    """How a call ended. Only the first two say anything about the prompt."""
+
+    ANSWERED = "answered"
+    REJECTED = "rejected"
+    TIMEOUT = "timeout"
+    ERROR = "error"
+    MODEL_GONE = "model_gone"
+    DENIED = "denied"
+
+
+REPLIES = (Result.ANSWERED, Result.REJECTED)
+
+
+@dataclass
+class Transcript:
+    """`model` is the id that the provider says answered. `error` explains any result but an answer."""
+
+    output: str | None = None
+    tool_calls: list[dict[str, Any]] | None = None
+    finish_reason: str | None = None
+    model: str | None = None
+    error: str | None = None
+
+
+@dataclass(slots=True)
+class Attempt:
+    """Numbered within its run. Unknown tokens and cost are None, never zero."""
+
+    run_id: int
+    number: int
+    slot: Slot
+    result: Result
+    latency_ms: float
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
+    at: datetime
+    transcript: Transcript
+
+
+@dataclass
+class Check:
+    """One assertion's result. `passed` is None when the grader itself broke."""
+
+    assertion: str
+    passed: bool | None
+    score: float
+    reason: str
+
+
+@dataclass(slots=True)
+class Grade:
+    """Of the attempt with this run and number. With `passed` None it records only why grading broke."""
+
+    run_id: int
+    attempt: int
+    passed: bool | None
+    score: float | None
+    checks: list[Check]
+    source: Literal["code", "judge"] = "code"
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The attempt that stands for a slot: its reply, else its last error."""
+
+    side: str
+    case: str
+    phase: str
+    repeat: int
+    status: Literal["passed", "failed", "missing"]
+    score: float | None
+    checks: list[Check]
+    attempts: int
+    attempt: Attempt

@@ -1,0 +1,1 @@
+"""Storage and the operations on it. Every table is append-only; the present is derived from events."""

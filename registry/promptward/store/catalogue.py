@@ -1,0 +1,91 @@
+"""Listing versions, and archiving those that should no longer be listed."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from promptward.content.names import Kind, check_name
+from promptward.errors import InvalidInput, Refused
+from promptward.store.labels import live_events
+from promptward.store.operation import Role, Session, operation
+from promptward.store.tables import approvals, versions
+from promptward.store.versions import IS_ARCHIVED, latest_number, mark_archived, named, read_content
+
+APPROVED = "approved"
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A suite's approved version appears as the label `approved`."""
+
+    name: str
+    latest: int
+    labels: dict[str, int]
+
+
+@dataclass(frozen=True)
+class VersionInfo:
+    version: int
+    digest: str
+    author: str
+    at: datetime
+    message: str
+    archived: bool
+    labels: list[str]
+
+
+def _labels(session: Session, kind: Kind, name: str | None = None) -> defaultdict[str, dict[str, int]]:
+    labels: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    if kind == Kind.PROMPT:
+        for event in live_events(session, name):
+            labels[event.name][event.label] = event.to_version or 0
+    elif kind == Kind.SUITE:
+        for row in session.connection.execute(approvals.select().order_by(approvals.c.id)):
+            labels[row.name][APPROVED] = row.version
+    return labels
+
+
+@operation(Role.EDITOR)
+def list_names(session: Session, kind: Kind = Kind.PROMPT, *, archived: bool = False) -> list[Listing]:
+    query = sa.select(versions.c.name, sa.func.max(versions.c.number)).where(versions.c.kind == kind.value)
+    if not archived:
+        query = query.where(~IS_ARCHIVED)
+    labels = _labels(session, kind)
+    # Sorted here, because the two databases collate differently.
+    rows = sorted(map(tuple, session.connection.execute(query.group_by(versions.c.name))))
+    return [Listing(name, latest, labels[name]) for name, latest in rows]
+
+
+@operation(Role.EDITOR)
+def list_versions(
+    session: Session, name: str, kind: Kind = Kind.PROMPT, *, archived: bool = False
+) -> list[VersionInfo]:
+    """Newest first."""
+    name = check_name(name)
+    latest_number(session, kind, name)
+    labels = defaultdict(list)
+    for label, version in _labels(session, kind, name)[name].items():
+        labels[version].append(label)
+    query = sa.select(*versions.c["number", "digest", "actor", "at", "message"], IS_ARCHIVED.label("archived"))
+    return [
+        VersionInfo(row.number, row.digest, row.actor, row.at, row.message, bool(row.archived), labels[row.number])
+        for row in session.connection.execute(query.where(named(kind, name)).order_by(versions.c.number.desc()))
+        if archived or not row.archived
+    ]
+
+
+@operation(Role.EDITOR, writes=True)
+def archive(
+    session: Session, name: str, version: int | None = None, kind: Kind = Kind.PROMPT, *, archived: bool = True
+) -> list[int]:
+    """Hides one version or all, or with `archived=False` shows them again. Returns those that changed."""
+    name = check_name(name)
+    if kind == Kind.SUITE:
+        raise InvalidInput("Suites are not archived. Approve a newer one instead.")
+    read_content.run(session, kind, name, latest_number(session, kind, name) if version is None else version)
+    for label, live in _labels(session, kind, name)[name].items():
+        if archived and version in (None, live):
+            raise Refused(f"{name} v{live} is live as {label}, so it cannot be archived.")
+    return mark_archived(session, kind, name, version, archived)

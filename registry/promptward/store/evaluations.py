@@ -1,0 +1,65 @@
+"""Evals that compare versions and move nothing. Their samples are never evidence for the gate."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from promptward.content.digest import digest_of
+from promptward.content.names import Kind, check_name
+from promptward.content.prompt import Prompt
+from promptward.content.suite import Suite
+from promptward.gate.evidence import Slot
+from promptward.results.findings import eval_need, eval_report
+from promptward.results.reports import EvalReport
+from promptward.results.runs import Run, Subject, Terms
+from promptward.store.operation import Role, Session, operation
+from promptward.store.runs import add_run, add_trial, close_run, kept_trial, open_run
+from promptward.store.samples import ledger_of, reasons_of
+from promptward.store.tables import runs, verdicts, versions
+from promptward.store.versions import add_content, named
+
+COMPLETE = "complete"
+
+
+@operation(Role.EDITOR, creates=True)
+def start_eval(
+    session: Session,
+    suite: Suite,
+    prompts: Sequence[Prompt],
+    endpoints: Sequence[str],
+    terms: Terms,
+    *,
+    fresh: bool = False,
+) -> Run:
+    """Resumes the same eval if it is unfinished, unless `fresh`. A finished one is sampled anew."""
+    name = check_name(suite.prompt)
+    sides = [Subject.of(str(index), *pair) for index, pair in enumerate(zip(prompts, endpoints, strict=True), 1)]
+    sampled = suite.sampling_digest(terms.cases or list(suite.by_id))
+    fingerprint = digest_of([[(side.digest, side.version, side.endpoint) for side in sides], sampled, terms.repeats])
+    trial = None if fresh else kept_trial(session, "eval", name, fingerprint)
+    finished = sa.select(runs.c.id).join(verdicts, verdicts.c.run_id == runs.c.id)
+    if trial is None or session.connection.scalar(
+        finished.where(runs.c.trial_id == trial, verdicts.c.outcome == COMPLETE)
+    ):
+        for prompt in prompts:
+            add_content(session, prompt.digest, prompt.body())
+        trial = add_trial(session, "eval", name, fingerprint, sides)
+    add_content(session, suite.digest, suite.body())
+    version = sa.select(versions.c.number).where(named(Kind.SUITE, name), versions.c.digest == suite.digest)
+    return add_run(session, trial, suite.digest, session.connection.scalar(version), terms)
+
+
+@operation(Role.EDITOR)
+def lacking_samples(session: Session, run_id: int) -> list[Slot]:
+    run = open_run(session, run_id, "eval")
+    evidence = ledger_of(session, run).evidence()
+    return list(evidence.lacking(eval_need(run, evidence)))
+
+
+@operation(Role.EDITOR, writes=True)
+def finish_eval(session: Session, run_id: int, stopped: str | None = None) -> EvalReport:
+    run = open_run(session, run_id, "eval")
+    report = eval_report(ledger_of(session, run), reasons_of(session, run), stopped)
+    close_run(session, report.outcome, report)
+    return replace(report, run=replace(run, outcome=report.outcome))

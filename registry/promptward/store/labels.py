@@ -1,0 +1,162 @@
+"""Labels. A label is its last event, so it cannot disagree with its history."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+import sqlalchemy as sa
+
+from promptward.client.source import Served
+from promptward.content.names import LATEST, PRODUCTION, Kind, check_label, check_name, check_note
+from promptward.errors import InvalidInput, NotFound, Refused
+from promptward.store.database import insert_new
+from promptward.store.operation import Role, Session, operation
+from promptward.store.tables import label_events, protected_labels
+from promptward.store.versions import is_archived, latest_number, read_prompt
+
+Action = Literal["set", "remove", "promote", "rollback"]
+
+
+@dataclass(frozen=True)
+class LabelEvent:
+    """`position` counts this label's moves. `run_id` names the verdict behind a promotion."""
+
+    id: int
+    name: str
+    label: str
+    position: int
+    action: Action
+    from_version: int | None
+    to_version: int | None
+    reason: str
+    accepted: list[str]
+    run_id: int | None
+    actor: str
+    at: datetime
+
+
+def last_event(session: Session, name: str, label: str) -> LabelEvent | None:
+    query = label_events.select().where(label_events.c.name == name, label_events.c.label == label)
+    row = session.connection.execute(query.order_by(label_events.c.position.desc()).limit(1)).first()
+    return LabelEvent(*row) if row else None
+
+
+def live_events(session: Session, name: str | None = None, at: datetime | None = None) -> list[LabelEvent]:
+    """The last event of each label that points at a version, now or at a past moment."""
+    last = sa.select(sa.func.max(label_events.c.id)).group_by(label_events.c.name, label_events.c.label)
+    if name is not None:
+        last = last.where(label_events.c.name == name)
+    if at is not None:
+        last = last.where(label_events.c.at <= at)
+    query = label_events.select().where(label_events.c.id.in_(last), label_events.c.to_version.is_not(None))
+    return [LabelEvent(*row) for row in session.connection.execute(query.order_by(label_events.c.label))]
+
+
+def move(
+    session: Session,
+    name: str,
+    label: str,
+    action: Action,
+    to_version: int | None,
+    reason: str,
+    *,
+    run_id: int | None = None,
+    accepted: Sequence[str] = (),
+) -> LabelEvent:
+    """Not an operation: each caller first proves that its kind of move is allowed."""
+    last = last_event(session, name, label)
+    values = {
+        "name": name,
+        "label": label,
+        "position": last.position + 1 if last else 1,
+        "action": action,
+        "from_version": last.to_version if last else None,
+        "to_version": to_version,
+        "reason": check_note(reason, "reason"),
+        "accepted": list(accepted),
+        "run_id": run_id,
+        "actor": session.actor.name,
+        # A machine with a slow clock must not put a move before the one that it follows.
+        "at": max(session.now, last.at) if last else session.now,
+    }
+    return LabelEvent(*session.connection.execute(label_events.insert().returning(*label_events.c), values).one())
+
+
+def no_such_label(session: Session, name: str, label: str) -> NotFound:
+    latest = latest_number(session, Kind.PROMPT, name)
+    live = ", ".join(event.label for event in live_events(session, name))
+    if label == PRODUCTION:
+        return NotFound(f"{name} has no production version yet. Run: prompts promote {name} v{latest}")
+    return NotFound(f"{name} has no label {label!r}." + (f" It has: {live}." if live else ""))
+
+
+@operation(Role.APP)
+def fetch(session: Session, name: str, *, label: str | None = None, version: int | None = None) -> Served:
+    """By version, else by label. The default label is `production`, and `latest` means the newest version."""
+    name = check_name(name)
+    if version is not None and label is not None:
+        raise InvalidInput("Ask for a label or a version, not both.")
+    if version is not None or label == LATEST:
+        return Served(read_prompt(session, name, version), None)
+    label = check_label(PRODUCTION if label is None else label)
+    event = last_event(session, name, label)
+    if event is None or event.to_version is None:
+        raise no_such_label(session, name, label)
+    return Served(read_prompt(session, name, event.to_version), event.id)
+
+
+@operation(Role.EDITOR)
+def list_protected(session: Session) -> list[str]:
+    return sorted({PRODUCTION, *session.connection.scalars(sa.select(protected_labels.c.label))})
+
+
+@operation(Role.ADMIN, creates=True)
+def protect(session: Session, label: str) -> None:
+    """For every prompt, and for good."""
+    insert_new(session.connection, protected_labels, [{"label": check_label(label), **session.signature}])
+
+
+def check_not_archived(session: Session, name: str, version: int) -> None:
+    if is_archived(session, name, version):
+        raise Refused(f"{name} v{version} is archived. Run: prompts unarchive {name} v{version}")
+
+
+@operation(Role.EDITOR, writes=True)
+def set_label(session: Session, name: str, label: str, version: int | None, reason: str = "") -> LabelEvent | None:
+    """Points an unprotected label at a version, or removes it. Returns None when it is already there."""
+    name, label = check_name(name), check_label(label)
+    if version is not None:
+        read_prompt(session, name, version)
+    if label in list_protected.run(session):
+        option = "" if label == PRODUCTION else f" --label {label}"
+        advice = f"prompts rollback {name}" if version is None else f"prompts promote {name} v{version}"
+        raise Refused(f"{label} is protected: it moves only through the gate, or back. Run: {advice}{option}")
+    last = last_event(session, name, label)
+    current = last.to_version if last else None
+    if version is None and current is None:
+        raise no_such_label(session, name, label)
+    if version == current:
+        return None
+    if version is not None:
+        check_not_archived(session, name, version)
+    return move(session, name, label, "remove" if version is None else "set", version, reason)
+
+
+@operation(Role.EDITOR)
+def history(session: Session, name: str, label: str | None = None) -> list[LabelEvent]:
+    """Oldest first."""
+    name = check_name(name)
+    latest_number(session, Kind.PROMPT, name)
+    query = label_events.select().where(label_events.c.name == name).order_by(label_events.c.id)
+    if label is not None:
+        query = query.where(label_events.c.label == check_label(label))
+    return [LabelEvent(*row) for row in session.connection.execute(query)]
+
+
+@operation(Role.EDITOR)
+def live_at(session: Session, name: str, at: datetime) -> list[LabelEvent]:
+    """For each label that pointed at a version at that moment, the move that put it there."""
+    name = check_name(name)
+    latest_number(session, Kind.PROMPT, name)
+    return live_events(session, name, at)

@@ -1,0 +1,75 @@
+"""An operation is a typed function over one transaction, with the role that it requires."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from enum import IntEnum
+from functools import partial
+from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
+
+from sqlalchemy import Connection
+
+from promptward.errors import Forbidden
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Role(IntEnum):
+    """Each role may do all that the ones before it may."""
+
+    APP = 1
+    EDITOR = 2
+    REVIEWER = 3
+    ADMIN = 4
+
+
+@dataclass(frozen=True)
+class Actor:
+    """Without a name, the actor is this machine's git or OS user."""
+
+    name: str | None = None
+    role: Role = Role.ADMIN
+
+    def require(self, role: Role, action: str) -> None:
+        if self.role < role:
+            raise Forbidden(
+                f"It takes the {role.name.lower()} role to {action}, and yours is {self.role.name.lower()}."
+            )
+
+
+@dataclass(frozen=True)
+class Session:
+    connection: Connection
+    actor: Actor
+    now: datetime
+
+    @property
+    def signature(self) -> dict[str, Any]:
+        return {"actor": self.actor.name, "at": self.now}
+
+
+class Caller(Protocol):
+    def call(self, operation: "Operation[P, R]", /, *args: P.args, **kwargs: P.kwargs) -> R: ...
+
+
+@dataclass(frozen=True)
+class Operation(Generic[P, R]):
+    """As an attribute of a registry it is a method. Other operations call `run`, in their own transaction."""
+
+    run: Callable[Concatenate[Session, P], R]
+    role: Role
+    writes: bool
+    creates: bool
+
+    def __get__(self, registry: Caller | None, _: type | None = None) -> Callable[P, R]:
+        method = self.run if registry is None else partial(registry.call, self)
+        method.__doc__ = self.run.__doc__
+        return method  # type: ignore[return-value]
+
+
+def operation(
+    role: Role, *, writes: bool = False, creates: bool = False
+) -> Callable[[Callable[Concatenate[Session, P], R]], Operation[P, R]]:
+    """Only an operation that `creates` may bring a registry into being."""
+    return lambda function: Operation(function, role, writes or creates, creates)

@@ -1,0 +1,77 @@
+"""Moving a label back. It asks no model and no gate, so it must never move a label forward."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from promptward.content.names import PRODUCTION, Kind, check_name
+from promptward.errors import Refused
+from promptward.store.labels import LabelEvent, history, move, no_such_label
+from promptward.store.operation import Role, Session, operation
+from promptward.store.versions import mark_archived, read_prompt
+
+
+@dataclass(frozen=True)
+class RolledBack:
+    """`event` is None when there was nothing to do. `warnings` says what the older version needs of applications."""
+
+    version: int
+    event: LabelEvent | None
+    warnings: tuple[str, ...] = ()
+    unarchived: bool = False
+
+
+@dataclass(frozen=True)
+class Trail:
+    """`held` is the way back, ending at the current version. `undone` maps versions to their last rollback."""
+
+    held: list[int]
+    undone: dict[int, int]
+
+
+def trail(events: Sequence[LabelEvent]) -> Trail:
+    held: list[int] = []
+    undone: dict[int, int] = {}
+    for event in events:
+        if event.to_version is None:
+            continue
+        if event.action != "rollback":
+            held.append(event.to_version)
+            continue
+        while held[-1] != event.to_version:
+            undone[held.pop()] = event.id
+        # An earlier turn of the removed version is no way back to it.
+        held = [version for version in held if version != event.from_version]
+    return Trail(held, undone)
+
+
+@operation(Role.EDITOR, writes=True)
+def rollback(
+    session: Session,
+    name: str,
+    *,
+    label: str = PRODUCTION,
+    from_version: int | None = None,
+    to_version: int | None = None,
+    reason: str = "",
+) -> RolledBack:
+    """With `from_version` it acts only while that version is live, so two responders roll back once."""
+    name = check_name(name)
+    events = history.run(session, name, label)
+    if not events or (current := events[-1].to_version) is None:
+        raise no_such_label(session, name, label)
+    for version in {from_version, to_version} - {None}:
+        read_prompt(session, name, version)
+    if from_version not in (None, current) or to_version == current:
+        return RolledBack(current, None)
+    earlier = [version for version in trail(events).held if version != current]
+    if to_version is not None and to_version not in earlier:
+        once_held = any(event.to_version == to_version for event in events)
+        why = "was rolled back, and returns only through the gate" if once_held else f"never held {label}"
+        option = "" if label == PRODUCTION else f" --label {label}"
+        raise Refused(f"{name} v{to_version} {why}. Run: prompts promote {name} v{to_version}{option}")
+    if not earlier:
+        raise Refused(f"{name} has no version before v{current} on {label} to go back to.")
+    target = to_version or earlier[-1]
+    warnings = read_prompt(session, name, target).breaks_callers_of(read_prompt(session, name, current))
+    unarchived = bool(mark_archived(session, Kind.PROMPT, name, target, archived=False))
+    return RolledBack(target, move(session, name, events[-1].label, "rollback", target, reason), warnings, unarchived)

@@ -1,0 +1,123 @@
+"""Opening, closing and listing runs."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from promptward.content.names import check_name
+from promptward.content.suite import Suite
+from promptward.errors import InvalidInput, NotFound
+from promptward.results.reports import EvalReport, GateReport
+from promptward.results.runs import SAMPLES_KEPT, Run, RunKind, Subject, Terms
+from promptward.store.operation import Role, Session, operation
+from promptward.store.tables import runs, subjects, trials, verdicts
+from promptward.store.versions import read_body
+
+
+def kept_trial(session: Session, kind: RunKind, name: str, fingerprint: str) -> int | None:
+    """The newest trial whose samples still count."""
+    query = sa.select(sa.func.max(trials.c.id)).where(
+        trials.c.name == name,
+        trials.c.fingerprint == fingerprint,
+        trials.c.kind == kind,
+        trials.c.origin != "uploaded",
+        trials.c.at > session.now - SAMPLES_KEPT,
+    )
+    trial: int | None = session.connection.scalar(query)
+    return trial
+
+
+def add_trial(session: Session, kind: RunKind, name: str, fingerprint: str, sides: Sequence[Subject]) -> int:
+    values = {"kind": kind, "name": name, "fingerprint": fingerprint, "origin": "local", "at": session.now}
+    trial: int = session.connection.execute(trials.insert().returning(trials.c.id), values).scalar_one()
+    rows = [{"trial_id": trial, "position": position, **vars(subject)} for position, subject in enumerate(sides)]
+    session.connection.execute(subjects.insert(), rows)
+    return trial
+
+
+def add_run(session: Session, trial: int, suite_digest: str, suite_version: int | None, terms: Terms) -> Run:
+    values = {"trial_id": trial, "suite_digest": suite_digest, "suite_version": suite_version, "terms": terms}
+    insert = runs.insert().returning(runs.c.id)
+    return read_run.run(session, session.connection.execute(insert, values | session.signature).scalar_one())
+
+
+def open_run(session: Session, run_id: int, kind: RunKind | None = None) -> Run:
+    run = read_run.run(session, run_id)
+    if run.outcome is not None or kind not in (None, run.kind):
+        raise InvalidInput(f"Run {run_id} is not an open {kind or run.kind} run.")
+    return run
+
+
+def close_run(session: Session, outcome: str, report: GateReport | EvalReport) -> None:
+    account = {key: value for key, value in vars(report).items() if key != "run"}
+    values = {"run_id": report.run.id, "outcome": outcome, "report": account, "at": session.now}
+    session.connection.execute(verdicts.insert(), values)
+
+
+def suite_of(session: Session, run: Run) -> Suite:
+    return Suite.from_body(read_body(session, run.suite_digest))
+
+
+def _select_runs(session: Session, *conditions: sa.ColumnElement[bool], limit: int) -> list[Run]:
+    joined = runs.join(trials, trials.c.id == runs.c.trial_id).outerjoin(verdicts, verdicts.c.run_id == runs.c.id)
+    query = sa.select(runs, *trials.c["kind", "name", "origin"], verdicts.c.outcome).select_from(joined)
+    rows = session.connection.execute(query.where(*conditions).order_by(runs.c.id.desc()).limit(limit)).all()
+    sides = defaultdict(list)
+    columns = subjects.c["trial_id", "side", "digest", "version", "model", "endpoint", "params", "tools"]
+    query = sa.select(*columns).where(subjects.c.trial_id.in_({row.trial_id for row in rows}))
+    for trial, *fields in session.connection.execute(query.order_by(subjects.c.position)):
+        sides[trial].append(Subject(*fields))
+    return [
+        Run(
+            id=row.id,
+            kind=row.kind,
+            name=row.name,
+            trial=row.trial_id,
+            origin=row.origin,
+            subjects=tuple(sides[row.trial_id]),
+            suite_digest=row.suite_digest,
+            suite_version=row.suite_version,
+            terms=Terms(**row.terms),
+            actor=row.actor,
+            at=row.at,
+            outcome=row.outcome,
+        )
+        for row in rows
+    ]
+
+
+@operation(Role.EDITOR)
+def read_run(session: Session, run_id: int) -> Run:
+    if 0 < run_id < 2**31 and (found := _select_runs(session, runs.c.id == run_id, limit=1)):
+        return found[0]
+    raise NotFound(f"There is no run {run_id}. `prompts runs` lists them.")
+
+
+@operation(Role.EDITOR)
+def list_runs(session: Session, name: str | None = None, limit: int = 20) -> list[Run]:
+    """Newest first."""
+    return _select_runs(session, *([] if name is None else [trials.c.name == check_name(name)]), limit=limit)
+
+
+@operation(Role.EDITOR)
+def read_run_suite(session: Session, run_id: int) -> Suite:
+    """The cases and graders that the run used, even if they were never pushed."""
+    return suite_of(session, read_run.run(session, run_id))
+
+
+@operation(Role.EDITOR)
+def read_report(session: Session, run_id: int) -> GateReport | EvalReport | None:
+    """None for a run that has not finished."""
+    from pydantic import TypeAdapter
+
+    run = read_run.run(session, run_id)
+    account: dict[str, Any] | None = session.connection.scalar(
+        sa.select(verdicts.c.report).where(verdicts.c.run_id == run_id)
+    )
+    if account is None:
+        return None
+    if run.kind == "promote":
+        return TypeAdapter(GateReport).validate_python({"run": run, **account})
+    return TypeAdapter(EvalReport).validate_python({"run": run, **account})

@@ -1,0 +1,128 @@
+"""Storing and reading attempts and grades."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from promptward.errors import InvalidInput
+from promptward.gate.evidence import Phase, Slot
+from promptward.results.findings import Reasons
+from promptward.results.ledger import Call, Ledger
+from promptward.results.reports import Failure
+from promptward.results.runs import Run
+from promptward.results.samples import REPLIES, Attempt, Check, Grade, Result, Sample, Transcript
+from promptward.store.database import insert_new
+from promptward.store.operation import Role, Session, operation
+from promptward.store.runs import open_run, read_run, suite_of
+from promptward.store.tables import attempts, grades, runs
+
+_SLOT = attempts.c["side", "case_id", "phase", "repeat"]
+_MEASURES = attempts.c["latency_ms", "input_tokens", "output_tokens", "cost"]
+_OF_ATTEMPT = (grades.c.run_id == attempts.c.run_id) & (grades.c.attempt == attempts.c.number)
+_WITH_GRADES = attempts.outerjoin(grades, _OF_ATTEMPT & grades.c.passed.is_not(None))
+_WITH_BROKEN_GRADINGS = attempts.join(grades, _OF_ATTEMPT & grades.c.passed.is_(None))
+_IS_REPLY = attempts.c.outcome.in_([result.value for result in REPLIES])
+
+
+def _query(run: Run, *columns: Any, source: sa.FromClause = _WITH_GRADES) -> Any:
+    of_trial = attempts.c.run_id.in_(sa.select(runs.c.id).where(runs.c.trial_id == run.trial))
+    return sa.select(*columns).select_from(source).where(of_trial).order_by(attempts.c.run_id, attempts.c.number)
+
+
+@operation(Role.EDITOR, writes=True)
+def record(session: Session, run_id: int, made: Sequence[Attempt], graded: Sequence[Grade]) -> None:
+    """When two runs answer one slot, the first reply stored stands, and the other is dropped with its grade."""
+    trial = open_run(session, run_id).trial
+    rows = [
+        {
+            "run_id": run_id,
+            "number": attempt.number,
+            "trial_id": trial,
+            "side": attempt.slot.side,
+            "case_id": attempt.slot.case,
+            "phase": str(attempt.slot.phase),
+            "repeat": attempt.slot.repeat,
+            "outcome": attempt.result.value,
+            "latency_ms": attempt.latency_ms,
+            "input_tokens": attempt.input_tokens,
+            "output_tokens": attempt.output_tokens,
+            "cost": attempt.cost,
+            "at": attempt.at,
+            "transcript": attempt.transcript,
+        }
+        for attempt in made
+    ]
+    insert_new(session.connection, attempts, rows)
+    stored = set()
+    for owner in {grade.run_id for grade in graded}:
+        numbers = [grade.attempt for grade in graded if grade.run_id == owner]
+        query = sa.select(attempts.c.number).where(attempts.c.run_id == owner, attempts.c.trial_id == trial, _IS_REPLY)
+        found = session.connection.scalars(query.where(attempts.c.number.between(min(numbers), max(numbers))))
+        stored |= {(owner, number) for number in found.all()}
+    columns = ("run_id", "attempt", "source", "passed", "score", "checks")
+    kept = [grade for grade in graded if (grade.run_id, grade.attempt) in stored]
+    insert_new(session.connection, grades, [{key: getattr(grade, key) for key in columns} for grade in kept])
+
+
+def ledger_of(session: Session, run: Run) -> Ledger:
+    query = _query(run, attempts.c.run_id, *_SLOT, attempts.c.outcome, *_MEASURES, grades.c.passed)
+    calls = [Call(row[0], Slot(*row[1:5]), *row[5:]) for row in session.connection.execute(query).all()]
+    return Ledger(run, suite_of(session, run), calls)
+
+
+def reasons_of(session: Session, run: Run) -> Reasons:
+    failures = {}
+    failed = _query(run, *_SLOT[:2], grades.c.checks).where(
+        grades.c.passed.is_(False), attempts.c.phase == Phase.MAIN.value
+    )
+    for side, case, checks in session.connection.execute(failed):
+        if (side, case) not in failures:
+            check = next(check for check in checks if not check["passed"])
+            failures[side, case] = Failure(check["assertion"], check["reason"])
+    unanswered = _query(run, *_SLOT, attempts.c.transcript, source=attempts).where(~_IS_REPLY)
+    errors = {Slot(*row[:4]): row.transcript["error"] for row in session.connection.execute(unanswered)}
+    for row in session.connection.execute(_query(run, *_SLOT, grades.c.checks, source=_WITH_BROKEN_GRADINGS)):
+        errors[Slot(*row[:4])] = "{assertion}: {reason}".format_map(row.checks[0])
+    return Reasons(failures, errors)
+
+
+def _attempt(row: sa.Row[Any]) -> Attempt:
+    slot = Slot(row.side, row.case_id, row.phase, row.repeat)
+    measures = row.latency_ms, row.input_tokens, row.output_tokens, row.cost
+    return Attempt(row.run_id, row.number, slot, Result(row.outcome), *measures, row.at, Transcript(**row.transcript))
+
+
+@operation(Role.EDITOR)
+def ungraded_replies(session: Session, run_id: int) -> list[Attempt]:
+    """Replies that were paid for, and need only a grade."""
+    query = _query(read_run.run(session, run_id), attempts).where(_IS_REPLY, grades.c.passed.is_(None))
+    return [_attempt(row) for row in session.connection.execute(query)]
+
+
+@operation(Role.EDITOR)
+def read_samples(session: Session, run_id: int, case: str | None = None) -> list[Sample]:
+    """The samples that the run could see: its own, and those of earlier runs of its trial."""
+    run = read_run.run(session, run_id)
+    query = _query(run, attempts, *grades.c["passed", "score", "checks"]).where(attempts.c.run_id <= run_id)
+    if case is not None:
+        if case not in suite_of(session, run).by_id:
+            raise InvalidInput(f"Run {run_id} has no case {case!r}.")
+        query = query.where(attempts.c.case_id == case)
+    tries: Counter[Slot] = Counter()
+    standing: dict[Slot, tuple[Attempt, sa.Row[Any]]] = {}
+    for row in session.connection.execute(query):
+        attempt = _attempt(row)
+        tries[attempt.slot] += 1
+        if attempt.slot not in standing or standing[attempt.slot][0].result not in REPLIES:
+            standing[attempt.slot] = attempt, row
+    status: dict[bool | None, Literal["passed", "failed", "missing"]] = {
+        True: "passed",
+        False: "failed",
+        None: "missing",
+    }
+    return [
+        Sample(*slot, status[row.passed], row.score, [Check(**each) for each in row.checks or ()], tries[slot], attempt)
+        for slot, (attempt, row) in sorted(standing.items(), key=lambda item: (item[0].case, *item[0]))
+    ]

@@ -1,0 +1,96 @@
+"""The columns, for building queries. Constraints and triggers are in the migrations."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import JSON, Boolean, Column, DateTime, Dialect, Double, Integer, MetaData, Table, Text, TypeDecorator
+
+
+class Moment(TypeDecorator[datetime]):
+    """Stored as UTC without a zone, which is all that SQLite can hold."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+metadata = MetaData()
+
+
+def _table(name: str, /, **columns: Any) -> Table:
+    return Table(name, metadata, *(Column(key, kind, primary_key=key == "id") for key, kind in columns.items()))
+
+
+_WHO_AND_WHEN = {"actor": Text, "at": Moment}
+
+contents = _table("contents", digest=Text, body=JSON)
+versions = _table(
+    "versions",
+    id=Integer,
+    kind=Text,
+    name=Text,
+    number=Integer,
+    digest=Text,
+    details=JSON,
+    message=Text,
+    **_WHO_AND_WHEN,
+)
+archive_events = _table("archive_events", id=Integer, version_id=Integer, archived=Boolean, **_WHO_AND_WHEN)
+approvals = _table("approvals", id=Integer, name=Text, version=Integer, **_WHO_AND_WHEN)
+protected_labels = _table("protected_labels", label=Text, **_WHO_AND_WHEN)
+label_events = _table(
+    "label_events",
+    id=Integer,
+    name=Text,
+    label=Text,
+    position=Integer,
+    action=Text,
+    from_version=Integer,
+    to_version=Integer,
+    reason=Text,
+    accepted=JSON,
+    run_id=Integer,
+    **_WHO_AND_WHEN,
+)
+trials = _table("trials", id=Integer, kind=Text, name=Text, fingerprint=Text, origin=Text, at=Moment)
+subjects = _table(
+    "subjects",
+    trial_id=Integer,
+    side=Text,
+    position=Integer,
+    digest=Text,
+    version=Integer,
+    model=Text,
+    endpoint=Text,
+    params=JSON,
+    tools=JSON,
+)
+runs = _table(
+    "runs", id=Integer, trial_id=Integer, suite_digest=Text, suite_version=Integer, terms=JSON, **_WHO_AND_WHEN
+)
+verdicts = _table("verdicts", run_id=Integer, outcome=Text, report=JSON, at=Moment)
+attempts = _table(
+    "attempts",
+    run_id=Integer,
+    number=Integer,
+    trial_id=Integer,
+    side=Text,
+    case_id=Text,
+    phase=Text,
+    repeat=Integer,
+    outcome=Text,
+    latency_ms=Double,
+    input_tokens=Integer,
+    output_tokens=Integer,
+    cost=Double,
+    at=Moment,
+    transcript=JSON,
+)
+grades = _table(
+    "grades", id=Integer, run_id=Integer, attempt=Integer, source=Text, passed=Boolean, score=Double, checks=JSON
+)

@@ -1,0 +1,131 @@
+"""Pushing and reading versions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from promptward.content.draft import Content, Draft
+from promptward.content.names import Kind, check_name, check_note, version_number
+from promptward.content.prompt import Prompt
+from promptward.errors import NotFound, did_you_mean
+from promptward.store.database import insert_new
+from promptward.store.operation import Role, Session, operation
+from promptward.store.tables import archive_events, contents, versions
+
+IS_ARCHIVED = sa.func.coalesce(
+    sa.select(archive_events.c.archived)
+    .where(archive_events.c.version_id == versions.c.id)
+    .order_by(archive_events.c.id.desc())
+    .limit(1)
+    .scalar_subquery(),
+    False,
+)
+
+
+@dataclass(frozen=True)
+class Pushed:
+    kind: Kind
+    name: str
+    version: int
+    digest: str
+    new: bool
+    archived: bool
+
+
+def named(kind: Kind, name: str) -> sa.ColumnElement[bool]:
+    return (versions.c.kind == kind.value) & (versions.c.name == name)
+
+
+@operation(Role.EDITOR, creates=True)
+def push(session: Session, drafts: Sequence[Draft], message: str = "") -> list[Pushed]:
+    """Stores all the drafts or none. Content that is already stored keeps its version."""
+    from promptward.content.resolution import Resolver
+
+    pushed: list[Pushed] = []
+
+    def store(content: Content) -> int:
+        pushed.append(add_version(session, content, message))
+        return pushed[-1].version
+
+    resolver = Resolver(drafts, lambda *reference: read_content.run(session, *reference), number=store)
+    for draft in drafts:
+        resolver.resolve(draft)
+    return pushed
+
+
+def add_content(session: Session, digest: str, body: dict[str, Any]) -> None:
+    if not session.connection.scalar(sa.select(contents.c.digest).where(contents.c.digest == digest)):
+        insert_new(session.connection, contents, [{"digest": digest, "body": body}])
+
+
+def read_body(session: Session, digest: str) -> dict[str, Any]:
+    body: dict[str, Any] = session.connection.execute(
+        sa.select(contents.c.body).where(contents.c.digest == digest)
+    ).scalar_one()
+    return body
+
+
+def add_version(session: Session, content: Content, message: str) -> Pushed:
+    pushed = Pushed(content.kind, content.name, 0, content.digest, new=True, archived=False)
+    siblings = named(content.kind, content.name)
+    same = sa.select(versions.c.number, IS_ARCHIVED).where(siblings, versions.c.digest == content.digest)
+    if row := session.connection.execute(same).first():
+        return replace(pushed, version=row[0], new=False, archived=bool(row[1]))
+    number = (session.connection.scalar(sa.select(sa.func.max(versions.c.number)).where(siblings)) or 0) + 1
+    add_content(session, content.digest, content.body)
+    values = {"kind": content.kind.value, "name": content.name, "number": number, "digest": content.digest}
+    values |= {"details": content.details, "message": check_note(message, "message"), **session.signature}
+    session.connection.execute(versions.insert(), values)
+    return replace(pushed, version=number)
+
+
+@operation(Role.EDITOR)
+def read_content(session: Session, kind: Kind, name: str, version: int | None = None) -> Content:
+    """Without a version, the latest that is not archived."""
+    name = check_name(name)
+    query = sa.select(versions.c.number, versions.c.digest, contents.c.body, versions.c.details)
+    query = query.join(contents, contents.c.digest == versions.c.digest).where(named(kind, name))
+    if version is None:
+        query = query.where(~IS_ARCHIVED).order_by(versions.c.number.desc()).limit(1)
+    else:
+        query = query.where(versions.c.number == version_number(version))
+    if row := session.connection.execute(query).first():
+        return Content(kind, name, *row)
+    latest = latest_number(session, kind, name)
+    if version is None:
+        raise NotFound(f"Every version of {name} is archived. Run: prompts unarchive {name}")
+    raise NotFound(f"The {kind} {name} has no v{version}. Its latest is v{latest}.")
+
+
+def read_prompt(session: Session, name: str, version: int | None) -> Prompt:
+    content = read_content.run(session, Kind.PROMPT, name, version)
+    return Prompt.assemble(content.name, content.version, content.digest, content.body, content.details)
+
+
+def latest_number(session: Session, kind: Kind, name: str) -> int:
+    """Raises NotFound for a name that was never pushed."""
+    if latest := session.connection.scalar(sa.select(sa.func.max(versions.c.number)).where(named(kind, name))):
+        return int(latest)
+    names = session.connection.scalars(sa.select(versions.c.name).where(versions.c.kind == kind.value).distinct())
+    raise NotFound(f"There is no {kind} called {name!r}.{did_you_mean(name, names)}")
+
+
+def is_archived(session: Session, name: str, version: int | None) -> bool:
+    query = sa.select(IS_ARCHIVED).select_from(versions).where(named(Kind.PROMPT, name), versions.c.number == version)
+    return bool(session.connection.scalar(query))
+
+
+def mark_archived(session: Session, kind: Kind, name: str, version: int | None, archived: bool) -> list[int]:
+    """Returns the versions whose state changed."""
+    query = sa.select(versions.c.id, versions.c.number).where(
+        named(kind, name), ~IS_ARCHIVED if archived else IS_ARCHIVED
+    )
+    if version is not None:
+        query = query.where(versions.c.number == version)
+    rows = session.connection.execute(query.order_by(versions.c.number)).all()
+    if rows:
+        events = [{"version_id": row.id, "archived": archived, **session.signature} for row in rows]
+        session.connection.execute(archive_events.insert(), events)
+    return [row.number for row in rows]

@@ -1,0 +1,50 @@
+"""Plain text for a terminal, in which users' and models' words stay words."""
+
+import re
+import shlex
+import unicodedata
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from promptward.content.names import PRODUCTION
+
+_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Escape sequences could otherwise redraw the screen, verdict included."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    marks = sum(unicodedata.category(each) in ("Mn", "Me", "Cf") for each in text)
+    return len(text) - marks + sum(unicodedata.east_asian_width(each) in "WF" for each in text)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    cells = [[one_line("" if cell is None else str(cell)) for cell in row] for row in (header, *rows)]
+    widths = [max(_width(row[column]) for row in cells) for column in range(len(header))]
+    return "\n".join(
+        "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+        for row in cells
+    )
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def local_time(moment: datetime) -> str:
+    return moment.astimezone().isoformat(" ", "seconds")
+
+
+def command(*words: object, label: str | None = None) -> str:
+    """A `prompts` command that is safe to paste into a shell."""
+    option = ("--label", label) if label not in (None, PRODUCTION) else ()
+    return shlex.join(["prompts", *map(str, words), *map(str, option)])
