@@ -1,0 +1,3 @@
+from promptward_cli.main import main
+
+main()

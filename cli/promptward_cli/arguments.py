@@ -1,0 +1,65 @@
+"""Arguments and options that several commands share."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from promptward.content.names import Kind, version_number
+from promptward.errors import InvalidInput, PromptwardError
+
+if TYPE_CHECKING:
+    from promptward.registry import Registry
+
+
+def open_registry() -> "Registry":
+    from promptward.registry import Registry
+
+    return Registry()
+
+
+def _complete_name(incomplete: str) -> list[str]:
+    try:
+        return [each.name for each in open_registry().list_names() if each.name.startswith(incomplete)]
+    except PromptwardError:
+        return []
+
+
+def _complete_version(context: typer.Context, incomplete: str) -> list[str]:
+    try:
+        versions = open_registry().list_versions(context.params.get("name") or "")
+    except PromptwardError:
+        return []
+    return [word for word in (f"v{each.version}" for each in versions) if word.startswith(incomplete)]
+
+
+def optional_version(text: str | None) -> int | None:
+    return None if text is None else version_number(text)
+
+
+def moment(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text.strip()).astimezone()
+    except (ValueError, OverflowError):
+        raise InvalidInput(f"{text!r} is not a time. Write it like 2027-01-31T14:05, with an optional zone.") from None
+
+
+_NAME = typer.Argument(help="The prompt's name.", autocompletion=_complete_name, show_default=False)
+_VERSION = typer.Argument(help="A version, like v7.", autocompletion=_complete_version, show_default=False)
+_REFERENCE = typer.Argument(help="A version, a label or a working file.", autocompletion=_complete_version)
+
+Name = Annotated[str, _NAME]
+OptionalName = Annotated[str | None, _NAME]
+Version = Annotated[str, _VERSION]
+OptionalVersion = Annotated[str | None, _VERSION]
+Reference = Annotated[str | None, _REFERENCE]
+References = Annotated[list[str] | None, _REFERENCE]
+Label = Annotated[str, typer.Option("--label", "-l", help="The label to move.")]
+OptionalLabel = Annotated[str | None, typer.Option("--label", "-l", help="The label to read.")]
+OfKind = Annotated[Kind, typer.Option("--kind", help="What the name refers to.")]
+Reason = Annotated[str, typer.Option("--reason", help="Why, for the history.", show_default=False)]
+Message = Annotated[
+    str, typer.Option("--message", "-m", help="What changed, kept with the version.", show_default=False)
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+AllRows = Annotated[bool, typer.Option("--all", help="Show every row of a matrix, however many pass.")]

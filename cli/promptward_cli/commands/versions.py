@@ -1,0 +1,193 @@
+"""Commands that store and read versions."""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from promptward.content.names import LATEST, PRODUCTION, Kind
+from promptward.content.prompt import Prompt
+from promptward.errors import InvalidInput, NoRegistry
+from promptward.terminal import local_time, printable, table
+from promptward_cli import output
+from promptward_cli.arguments import (
+    Json,
+    Message,
+    Name,
+    OfKind,
+    OptionalLabel,
+    OptionalName,
+    OptionalVersion,
+    Reference,
+    open_registry,
+    optional_version,
+)
+
+if TYPE_CHECKING:
+    from promptward.content.diff import Difference
+
+
+def push(
+    files: Annotated[list[Path], typer.Argument(help="Prompt, tool or fragment files, or folders of them.")],
+    message: Message = "",
+    as_json: Json = False,
+) -> None:
+    """Store files as new versions. Content that is already stored keeps its version."""
+    pushed = open_registry().push_files(*files, message=message)
+    prompts = [each for each in pushed if each.kind == Kind.PROMPT]
+    for each in pushed:
+        if prompts and each.new and each.kind != Kind.PROMPT:
+            output.note(f"Also pushed the {each.kind} {each.name} v{each.version}.")
+        elif not each.new and (each.kind == Kind.PROMPT or not prompts):
+            output.note(f"{each.name} v{each.version} already has this content{', and is archived' * each.archived}.")
+    output.present(as_json, pushed, "\n".join(f"{each.name} v{each.version}" for each in prompts or pushed))
+
+
+def _find(name: str, version: str | None, label: str | None) -> Prompt:
+    if version is not None and label is not None:
+        raise InvalidInput("Give a version or --label, not both.")
+    registry = open_registry()
+    return registry.fetch(name, label=label).prompt if version is None else registry.find_prompt(name, version)
+
+
+def _messages_text(messages: Sequence[dict[str, Any]]) -> str:
+    from promptward.content.diff import message_lines
+
+    return "\n\n".join("\n".join(message_lines(message)) for message in messages)
+
+
+def get(name: Name, version: Reference = None, label: OptionalLabel = None, as_json: Json = False) -> None:
+    """Print a prompt. The default is the version on production."""
+    prompt = _find(name, version, label)
+    facts = {
+        "digest": prompt.digest,
+        "model": prompt.model,
+        "params": prompt.params and json.dumps(prompt.params, ensure_ascii=False),
+        "tools": ", ".join(f"{tool.name}@v{tool.version}" if tool.version else tool.name for tool in prompt.tools),
+        "response_format": prompt.response_format and json.dumps(prompt.response_format, ensure_ascii=False),
+        "variables": ", ".join([*prompt.variables, *(f"{each} (optional)" for each in prompt.optional_variables)]),
+    }
+    lines = [str(prompt), *(f"{key}: {fact}" for key, fact in facts.items() if fact), ""]
+    output.present(
+        as_json, prompt.to_json(), "\n".join([*lines, prompt.template or _messages_text(prompt.messages or ())])
+    )
+
+
+def render(
+    name: Name,
+    version: Reference = None,
+    label: OptionalLabel = None,
+    pairs: Annotated[list[str] | None, typer.Option("--var", metavar="NAME=TEXT", help="A variable's value.")] = None,
+    file: Annotated[
+        Path | None, typer.Option("--vars", help="A YAML or JSON file of values, which may be lists or messages.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Print a prompt with its variables filled in."""
+    request = _find(name, version, label).render(_values(pairs or [], file))
+    if request.text is not None and not as_json and not sys.stdout.isatty():
+        # Piped to another program, the text must be exactly what a model would get.
+        return output.write(request.text + "\n" * (not request.text.endswith("\n")))
+    data = request.to_openai() | ({} if request.text is None else {"text": request.text})
+    return output.present(as_json, data, printable(request.text or _messages_text(request.messages)))
+
+
+def _values(pairs: list[str], file: Path | None) -> dict[str, Any]:
+    values = {}
+    if file:
+        from promptward.files.documents import read_document
+
+        if not isinstance(values := read_document(file).value, dict):
+            raise InvalidInput(f"{file} should map variable names to values.")
+    for pair in pairs:
+        key, equals, values[key] = pair.partition("=")
+        if not equals:
+            raise InvalidInput(f"--var takes NAME=TEXT, not {pair!r}.")
+    return values
+
+
+def list_(
+    name: OptionalName = None,
+    kind: OfKind = Kind.PROMPT,
+    archived: Annotated[bool, typer.Option("--archived", help="Include what is archived.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List the prompts and their labels, or the versions of one."""
+    registry = open_registry()
+    if name is not None:
+        versions = registry.list_versions(name, kind, archived=archived)
+        rows = (
+            [
+                f"v{each.version}",
+                ", ".join(each.labels + ["(archived)"] * each.archived),
+                local_time(each.at),
+                each.author,
+                each.digest[:12],
+                each.message,
+            ]
+            for each in versions
+        )
+        header = ["version", "labels", "pushed", "author", "digest", "message"]
+        return output.present(as_json, versions, lambda: table(header, rows))
+    try:
+        listings = registry.list_names(kind, archived=archived)
+    except NoRegistry as error:
+        output.note(str(error))
+        listings = []
+    summaries = (
+        [each.name, f"v{each.latest}", ", ".join(f"{label}=v{version}" for label, version in each.labels.items())]
+        for each in listings
+    )
+    return output.present(as_json, listings, lambda: table(["name", "latest", "labels"], summaries))
+
+
+def diff(
+    name: Name, old: Reference = None, new: Reference = None, kind: OfKind = Kind.PROMPT, as_json: Json = False
+) -> None:
+    """Show what changed in text, tools and parameters. The default is from production to the latest version."""
+    from promptward.content.diff import differences
+
+    registry = open_registry()
+    if kind == Kind.PROMPT:
+        before, after = registry.find_prompt(name, old or PRODUCTION), registry.find_prompt(name, new or LATEST)
+        versions, changes = (before.version, after.version), differences(before.body(), after.body())
+    elif kind == Kind.SUITE or old is None:
+        raise InvalidInput(
+            "Run: prompts suite diff FILE" if kind == Kind.SUITE else "Name the version to compare from."
+        )
+    else:
+        was, now = (registry.read_content(kind, name, optional_version(each)) for each in (old, new))
+        versions, changes = (was.version, now.version), differences(was.body, now.body)
+    title = f"{name} " + " -> ".join(f"v{version}" if version else "working file" for version in versions)
+    data = {"name": name, "from": versions[0], "to": versions[1], "changes": changes}
+    output.present(
+        as_json, data, "\n".join([title, *(map(difference_text, changes) if changes else ["No difference."])])
+    )
+
+
+def difference_text(change: "Difference") -> str:
+    if change.lines:
+        return "\n".join(["", f"{change.part}:", *change.lines])
+    before, after = ("(not set)" if each is None else json.dumps(each) for each in (change.before, change.after))
+    return f"\n{change.part}: {before} -> {after}"
+
+
+def _set_archived(name: str, version: str | None, kind: Kind, archived: bool, as_json: bool) -> None:
+    changed = open_registry().archive(name, optional_version(version), kind, archived=archived)
+    text = f"{'Archived' if archived else 'Restored'} {name} {', '.join(f'v{each}' for each in changed)}."
+    output.present(
+        as_json, {"name": name, "archived": archived, "versions": changed}, text if changed else "Nothing to do."
+    )
+
+
+def archive(name: Name, version: OptionalVersion = None, kind: OfKind = Kind.PROMPT, as_json: Json = False) -> None:
+    """Hide a version, or all of them, from lists and from promotion. A live version is refused."""
+    _set_archived(name, version, kind, True, as_json)
+
+
+def unarchive(name: Name, version: OptionalVersion = None, kind: OfKind = Kind.PROMPT, as_json: Json = False) -> None:
+    """Bring back what was archived."""
+    _set_archived(name, version, kind, False, as_json)

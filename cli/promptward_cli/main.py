@@ -1,0 +1,106 @@
+"""Assembles the commands, and turns errors and signals into exit codes."""
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from types import FrameType
+from typing import Annotated
+
+import typer
+
+from promptward.errors import PromptwardError, Refused, Unavailable
+from promptward_cli import output
+from promptward_cli.commands import evals, labels, runs, start, suites, versions
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+for command in (
+    start.init,
+    start.demo,
+    versions.push,
+    evals.evaluate,
+    evals.promote,
+    labels.rollback,
+    labels.label,
+    labels.protect,
+    labels.history,
+    versions.get,
+    versions.render,
+    versions.list_,
+    versions.diff,
+    versions.archive,
+    versions.unarchive,
+    runs.runs,
+    runs.show,
+):
+    app.command({"evaluate": "eval", "list_": "list"}.get(command.__name__))(command)
+app.add_typer(suites.app, name="suite")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"promptward {version('promptward')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """A prompt registry with a built-in eval gate.
+
+    Exit codes: 0 done or passed, 1 refused, 2 bad input, 3 withheld or unreachable.
+    """
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command and returns its exit code."""
+    try:
+        app(list(arguments), prog_name="prompts")
+    except SystemExit as done:
+        return int(done.code or 0)
+    except PromptwardError as error:
+        output.note(str(error) if isinstance(error, Refused) else f"Error: {error}")
+        if isinstance(error, Refused):
+            return output.REFUSED
+        return output.WITHHELD if isinstance(error, Unavailable) else output.BAD_INPUT
+    return 0
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    received: list[int] = []
+
+    def as_interrupt(number: int, frame: FrameType | None) -> None:
+        """An event loop handles only SIGINT, by cancelling the run, which then stores what has arrived."""
+        received.append(number)
+        handler = signal.getsignal(signal.SIGINT)
+        (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, frame)
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, as_interrupt)
+    try:
+        code = run(sys.argv[1:])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        code = 128 + signal.SIGINT
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = output.PIPE_CLOSED
+    except Exception:
+        import traceback
+
+        # Python's own exit code, 1, would read as a refusal.
+        traceback.print_exc()
+        output.note("This is a fault in promptward, not a verdict.")
+        code = output.WITHHELD
+    if code == 128 + signal.SIGINT:
+        output.note("Interrupted. Samples that arrived are stored, and the same command carries on from them.")
+        code = 128 + (received[0] if received else signal.SIGINT)
+    sys.exit(code)

@@ -1,0 +1,43 @@
+"""Results go to stdout, and everything else to stderr."""
+
+import json
+import sys
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from datetime import datetime
+from typing import Any
+
+import typer
+
+from promptward.terminal import printable
+
+REFUSED, BAD_INPUT, WITHHELD, PIPE_CLOSED = 1, 2, 3, 141
+
+
+def note(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def present(as_json: bool, data: Any, text: str | Callable[[], str]) -> None:
+    if as_json:
+        write(json.dumps(data, default=plain, indent=2 if sys.stdout.isatty() else None) + "\n")
+    else:
+        write(printable(text if isinstance(text, str) else text()) + "\n")
+
+
+def write(text: str) -> None:
+    try:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Typer would exit with 1, which reads as a refusal.
+        raise typer.Exit(PIPE_CLOSED) from None
+
+
+def plain(value: Any) -> Any:
+    """One level of a result, for the JSON encoder."""
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    raise TypeError(f"{type(value).__name__} has no JSON form")

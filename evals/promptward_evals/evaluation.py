@@ -1,0 +1,94 @@
+"""Runs a suite on one or more versions, side by side."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from promptward.content.names import LATEST, check_name
+from promptward.content.suite import Case, Suite
+from promptward.errors import InvalidInput, NoRegistry, NotFound, did_you_mean
+from promptward.registry import Registry
+from promptward.results.reports import EvalReport
+from promptward.results.runs import Terms
+from promptward_evals.running.blocking import blocking
+from promptward_evals.running.options import Progress, RunOptions
+from promptward_evals.running.runner import Runner
+from promptward_evals.running.targets import set_up
+from promptward_evals.suites.loading import load_suite
+from promptward_evals.suites.working import note_unapproved_edits, working_suite_file
+
+
+async def evaluate_async(
+    name: str,
+    versions: Sequence[int | str | Path] = (),
+    *,
+    suite: Suite | str | Path | None = None,
+    cases: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    repeats: int | None = None,
+    fresh: bool = False,
+    registry: Registry | None = None,
+    options: RunOptions | None = None,
+) -> EvalReport:
+    """Each version is a number, a label or a working file; the default is the latest.
+
+    The default suite is the approved one, else the project's file, else the latest pushed.
+    An unfinished eval is resumed unless `fresh`.
+    """
+    registry, options, name = registry or Registry(), options or RunOptions(), check_name(name)
+    versions = [versions] if isinstance(versions, int | str | Path) else versions or [LATEST]
+    found = [await asyncio.to_thread(registry.find_prompt, name, which) for which in versions]
+    prompts = {str(side): prompt for side, prompt in enumerate(found, 1)}
+    if suite is None:
+        suite = await asyncio.to_thread(_default_suite, registry, name, options.progress)
+    elif not isinstance(suite, Suite):
+        suite = load_suite(suite)
+    if suite.prompt != name:
+        raise InvalidInput(f"That suite is for the prompt {suite.prompt!r}. Set `prompt: {name}` in it.")
+    chosen = _select(suite, cases, tags)
+    repeats = suite.gate.repeats if repeats is None else replace(suite.gate, repeats=repeats).repeats
+    terms = Terms(options.timeout, repeats, [case.id for case in chosen] if cases or tags else None)
+    async with set_up(prompts, chosen, suite.code) as bench:
+        endpoints = [target.provider.endpoint for target in bench.targets.values()]
+        run = await asyncio.to_thread(registry.start_eval, suite, found, endpoints, terms, fresh=fresh)
+        slots = await asyncio.to_thread(registry.lacking_samples, run.id)
+        stored = len(chosen) * len(found) * repeats - len(slots)
+        resumed = f" {stored:,} samples of an unfinished eval are kept." if stored else ""
+        options.progress.note(f"Run {run.id}: {len(slots):,} model calls, plus any retries.{resumed}")
+        runner = Runner(registry, run.id, bench, options)
+        await runner.collect(name, slots)
+    return await asyncio.to_thread(registry.finish_eval, run.id, runner.stopped)
+
+
+evaluate = blocking(evaluate_async)
+
+
+def _default_suite(registry: Registry, name: str, progress: Progress) -> Suite:
+    with suppress(NoRegistry):
+        if approval := registry.current_approval(name):
+            approved = registry.read_suite(name, approval.version)
+            note_unapproved_edits(approved, approval.version, progress, "To try the file, add: --suite")
+            return approved
+    if file := working_suite_file(name):
+        return load_suite(file)
+    try:
+        return registry.read_suite(name)
+    except NotFound:
+        raise NotFound(f"{name} has no suite. Write evals/{name}.yaml, or name a file with --suite.") from None
+
+
+def _select(suite: Suite, ids: Sequence[str], tags: Sequence[str]) -> Sequence[Case]:
+    known_tags = {tag for case in suite.cases for tag in case.tags}
+    for what, wanted, known in (("is called", ids, suite.by_id.keys()), ("has the tag", tags, known_tags)):
+        for word in wanted:
+            if word not in known:
+                raise InvalidInput(f"No case {what} {word!r}.{did_you_mean(word, known)}")
+    wanted_ids, wanted_tags = set(ids), set(tags)
+    chosen = [
+        case for case in suite.cases if (not ids or case.id in wanted_ids) and (not tags or wanted_tags & {*case.tags})
+    ]
+    if not chosen:
+        raise InvalidInput("No case matches the filters.")
+    return chosen

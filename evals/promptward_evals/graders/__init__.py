@@ -1,0 +1,1 @@
+"""Decides whether an output passes a case."""

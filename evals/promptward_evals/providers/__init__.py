@@ -1,0 +1,1 @@
+"""Model providers. Each is imported when a prompt first names it."""

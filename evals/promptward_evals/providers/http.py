@@ -1,0 +1,104 @@
+"""Posts JSON to one provider URL, and keeps its secrets out of whatever comes back."""
+
+import json
+import math
+import time
+import urllib.request
+from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any, NamedTuple
+
+import aiohttp
+import httpx
+from httpx_aiohttp import AiohttpTransport
+
+from promptward import limits
+from promptward.errors import InvalidInput
+
+# A shorter key is a stand-in such as "none", which may well occur in an honest reply.
+_REAL_KEY_CHARACTERS = 16
+_REDACTED = "[redacted]"
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+class CallFailed(Exception):
+    """No complete response arrived."""
+
+
+class Response(NamedTuple):
+    """`body` is the parsed JSON, or else the text."""
+
+    status: int
+    body: Any
+    retry_after: float | None
+
+
+class Endpoint:
+    """httpx's own pool collapses under many connections, so aiohttp's carries the calls. Redirects are not followed."""
+
+    def __init__(self, base_url: str, path: str, headers: Mapping[str, str], key: str, variables: str) -> None:
+        try:
+            base = httpx.URL(base_url)
+        except httpx.InvalidURL:
+            base = httpx.URL()
+        if base.scheme not in ("http", "https") or not base.host or base.userinfo or (base.port or 0) > 65535:
+            raise InvalidInput(
+                f"{variables}_BASE_URL should look like https://host/v1, with no user or password in it."
+            )
+        if not all(value.isascii() and value.isprintable() for value in headers.values()):
+            raise InvalidInput(f"{variables}_API_KEY or a related variable holds a character that no header can carry.")
+        self.public_url = str(base.copy_with(query=None, fragment=None)).rstrip("/")
+        self._url = base.copy_with(path=base.path.rstrip("/") + path)
+        self._headers = httpx.Headers({"Content-Type": "application/json", "User-Agent": "promptward", **headers})
+        self._secrets = [secret for secret in (key, *base.params.values()) if len(secret) >= 6]
+        self._key = key if len(key) >= _REAL_KEY_CHARACTERS else None
+        proxy = None if urllib.request.proxy_bypass(base.host) else urllib.request.getproxies().get(base.scheme)
+        self._transport = AiohttpTransport(
+            # Loading the certificate authorities is slow, and plain HTTP has no use for them.
+            verify=base.scheme == "https" or bool(proxy),
+            limits=httpx.Limits(max_connections=None),
+            proxy=httpx.Proxy(proxy if "://" in proxy else f"http://{proxy}") if proxy else None,
+        )
+
+    def redact(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, _REDACTED)
+        return text
+
+    async def post(self, body: Mapping[str, Any]) -> Response:
+        request = httpx.Request("POST", self._url, headers=self._headers, content=_encode(body).encode())
+        data = bytearray()
+        try:
+            response = await self._transport.handle_async_request(request)
+            try:
+                async for chunk in response.aiter_bytes():
+                    data += chunk
+                    if len(data) > limits.REPLY_BYTES:
+                        raise CallFailed(f"the reply is larger than the limit of {limits.REPLY_BYTES // 2**20} MB")
+            finally:
+                await response.aclose()
+        except (httpx.HTTPError, aiohttp.ClientError, OSError) as error:
+            raise CallFailed(self.redact(f"{self.public_url}: {str(error) or type(error).__name__}")) from error
+        text = data.decode(errors="replace")
+        if self._key:
+            text = text.replace(self._key, _REDACTED)
+        try:
+            parsed = json.loads(text)
+        except (ValueError, RecursionError):
+            parsed = text
+        return Response(response.status_code, parsed, None if response.is_success else _retry_after(response.headers))
+
+    async def aclose(self) -> None:
+        await self._transport.aclose()
+
+
+def _retry_after(headers: httpx.Headers) -> float | None:
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        try:
+            seconds = float(headers.get(name, "")) / per_second
+        except ValueError:
+            date = parsedate_tz(headers.get(name, ""))
+            seconds = mktime_tz(date) - time.time() if date and date[0] < 10_000 else math.nan
+        if math.isfinite(seconds):
+            return max(seconds, 0)
+    return None

@@ -1,0 +1,132 @@
+"""The gate's report: the cases, the figures, the verdict and what to run next."""
+
+from collections.abc import Callable
+
+from promptward.gate.evidence import BASELINE, CANDIDATE
+from promptward.gate.verdict import Fault, Ground, Outcome, Rates, percent, points
+from promptward.results.reports import CaseFinding, GateReport
+from promptward.terminal import command, count, one_line
+from promptward_evals.reports.parts import (
+    dollars,
+    effort_line,
+    failure_line,
+    milliseconds,
+    missing_section,
+    section,
+    suite_title,
+)
+
+_GROUNDS = {
+    Ground.FIRST_VERSION: "it meets the threshold, with no baseline to beat",
+    Ground.BETTER: "it is better than the baseline",
+    Ground.CASE_FIXED: "it fixes {fixed}, and loses no more than 2.5 points elsewhere",
+    Ground.TIE: "it ties with the baseline, which is enough when nothing is left to beat or the policy is not_worse",
+    Ground.ACCEPTED_LOSS: "any loss is within what the reviewer accepted",
+    Ground.NOT_WORSE: "it is not worse than the baseline",
+}
+# A larger loss can still be accepted, but the report does not invite it.
+_LARGEST_LOSS_OFFERED = 15
+
+
+def gate_text(report: GateReport) -> str:
+    run = report.run
+    baseline = run.subject(BASELINE)
+    against = f"against {baseline.title}" if baseline else "as the first version"
+    each = f", {count(report.verdict.runs, 'run')} of each case" if report.verdict.runs else ""
+    lines = [f"{run.name} {run.subjects[-1].title} {against} on {run.terms.label}, {suite_title(run)}{each}", ""]
+    lines += section("Failed:", [failure_line(finding.case, finding.failure) for finding in report.failed])
+    lines += section("Flaky:", [_counts(finding) for finding in report.flaky])
+    lines += section("Pre-existing (the baseline fails them too):", [_counts(each) for each in report.pre_existing])
+    lines += missing_section(run, report.missing)
+    lines += [*_figures(report), effort_line(run, report.effort), "", one_line(verdict_sentence(report))]
+    lines += [one_line(f"{purpose}: {words}") for purpose, words in next_steps(report)]
+    return "\n".join(lines)
+
+
+def _counts(finding: CaseFinding) -> str:
+    baseline = f", baseline {finding.baseline}" if finding.baseline else ""
+    why = f" ({finding.failure.assertion}: {finding.failure.reason})" if finding.failure else ""
+    return f"{finding.case} passed {finding.candidate}{baseline}{why}"
+
+
+def _rates(rates: Rates, threshold: float | None) -> str:
+    shares = {"baseline": rates.baseline, "threshold": threshold}
+    others = [f"{name} {percent(share, rates.candidate)}" for name, share in shares.items() if share is not None]
+    return f"{percent(rates.candidate, rates.baseline, threshold)} ({', '.join(others)})"
+
+
+def _figures(report: GateReport) -> list[str]:
+    """A partial run has none: a rate over whatever happened to arrive could pass for a regression."""
+    verdict = report.verdict
+    if not verdict.rates or not verdict.counted_rates:
+        return []
+    lines = [f"pass rate {_rates(verdict.rates, report.threshold)}"]
+    if report.pre_existing:
+        without = _rates(verdict.counted_rates, None)
+        lines.append(f"the threshold leaves out {count(len(report.pre_existing), 'pre-existing case')}: {without}")
+    if verdict.baseline_under_threshold:
+        lines.append("the baseline is under the threshold, so the comparison decides")
+    if change := verdict.change:
+        lines.append(f"change {points(change.diff)} points (bounds {points(change.lo)} to {points(change.hi)})")
+    spent = [report.spending[side] for side in ([CANDIDATE, BASELINE] if verdict.change else [CANDIDATE])]
+    lines.append(f"cost per call {_shift(dollars, *(each.cost for each in spent))}")
+    lines.append(f"p95 latency {_shift(milliseconds, *(each.p95_latency_ms for each in spent))}")
+    if report.candidates_tried:
+        lines.append(f"{count(report.candidates_tried, 'candidate')} tried against this baseline")
+    return lines
+
+
+def _shift(show: Callable[[float | None], str], now: float | None, *baseline: float | None) -> str:
+    if not baseline:
+        return show(now)
+    [before] = baseline
+    ratio = f", {now / before - 1:+.0%}" if now is not None and before and show(now) != show(before) else ""
+    return f"{show(now)} (baseline {show(before)}{ratio})"
+
+
+def verdict_sentence(report: GateReport) -> str:
+    run, verdict = report.run, report.verdict
+    candidate, baseline = f"{run.name} {run.subjects[-1].title}", run.subject(BASELINE)
+    if verdict.ground:
+        why = _GROUNDS[verdict.ground].format(fixed=", ".join(verdict.fixed))
+        accepted = f" Accepted: {', '.join(verdict.accepted)}." if verdict.accepted else ""
+        return f"Promoted {candidate} to {run.terms.label}: {why}.{accepted}"
+    why = "; ".join(objection.message for objection in verdict.objections)
+    if verdict.outcome == Outcome.WITHHELD:
+        stopped = f" The run stopped because {report.effort.stopped}." if report.effort.stopped else ""
+        return f"Verdict withheld: {why}.{stopped} This says nothing about {candidate}, and no label was moved."
+    stays = f"stays at {baseline.title}" if baseline else "is still unset"
+    return f"Refused {candidate}: {why}. The {run.terms.label} label {stays}."
+
+
+def next_steps(report: GateReport) -> list[tuple[str, str]]:
+    """Each is a purpose and a command."""
+    run, verdict = report.run, report.verdict
+    version, label = run.subjects[-1].title, run.terms.label
+    if report.promoted:
+        if run.subject(BASELINE):
+            return [("To undo", command("rollback", run.name, "--from", version, label=label))]
+        return [("Next", command("get", run.name, label=label))]
+
+    def again(*accept: str) -> str:
+        options = [word for each in dict.fromkeys(accept) for word in ("--accept", each)]
+        reason = ["--reason", run.terms.reason or "WHY"] if accept else []
+        return command("promote", run.name, version, *options, *reason, label=label)
+
+    steps = []
+    if verdict.outcome == Outcome.WITHHELD:
+        missing = verdict.objections[0].fault in (Fault.MISSING, Fault.BASELINE_GONE)
+        steps.append(("To run only what is missing" if missing else "Then", again(*run.terms.accept)))
+    elif report.effort.calls or report.effort.reused:
+        suspects = [*verdict.broken, *(each.case for each in (*report.failed, *report.flaky, *report.pre_existing))]
+        shown = ("--case", suspects[0]) if suspects else ("--samples",)
+        steps.append(("To see the outputs", command("show", run.id, *shown)))
+    settled = [objection.accept for objection in verdict.objections if _worth_offering(objection.accept)]
+    if len(settled) == len(verdict.objections):
+        kept = [each for each in run.terms.accept if not (each.startswith("loss:") and "loss:" in str(settled))]
+        steps.append(("If a reviewer accepts this", again(*kept, *filter(None, settled))))
+    return steps or [("Next", command("diff", run.name, run.subjects[0].title, version))]
+
+
+def _worth_offering(accept: str | None) -> bool:
+    return accept is not None and not (accept.startswith("loss:") and float(accept[5:]) > _LARGEST_LOSS_OFFERED)

@@ -1,0 +1,1 @@
+"""Collects samples: calls, retries, grading and storing."""

@@ -1,0 +1,1 @@
+"""Reads suite files into the self-contained form that the registry stores."""

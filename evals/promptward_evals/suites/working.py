@@ -1,0 +1,30 @@
+"""The suite file in the project, as against the approved version in the registry."""
+
+from pathlib import Path
+
+from promptward.content.suite import Suite
+from promptward.errors import InvalidInput
+from promptward.files import YAML_SUFFIXES
+from promptward.files.documents import shown
+from promptward.project import find_root
+from promptward_evals.running.options import Progress
+from promptward_evals.suites.loading import load_suite
+
+
+def working_suite_file(name: str) -> Path | None:
+    paths = (find_root() / "evals" / f"{name}{suffix}" for suffix in YAML_SUFFIXES)
+    return next((path for path in paths if path.is_file()), None)
+
+
+def note_unapproved_edits(approved: Suite, version: int, progress: Progress, advice: str) -> None:
+    """Otherwise someone who edited a case would take the approved suite's results for their own."""
+    if not (file := working_suite_file(approved.prompt)):
+        return
+    try:
+        same = load_suite(file) == approved
+    except InvalidInput:
+        same = False
+    if not same:
+        progress.note(
+            f"{shown(file)} differs from the approved suite v{version}, which is used. {advice} {shown(file)}"
+        )
