@@ -1,5 +1,6 @@
 """Assembles the commands, and turns errors and signals into exit codes."""
 
+import gc
 import io
 import os
 import signal
@@ -72,6 +73,8 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    # Imports and suites are many long-lived objects, which the default collector would scan again and again.
+    gc.set_threshold(100_000, 20, 100)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -103,4 +106,6 @@ def main() -> None:
     if code == 128 + signal.SIGINT:
         output.note("Interrupted. Samples that arrived are stored, and the same command carries on from them.")
         code = 128 + (received[0] if received else signal.SIGINT)
+    # Spares the interpreter a last full collection.
+    gc.freeze()
     sys.exit(code)

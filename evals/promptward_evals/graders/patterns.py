@@ -54,4 +54,4 @@ def search_for(pattern: str) -> Callable[[str], bool]:
         compiled = regex.compile(_PIECE.sub(_translate, pattern), regex.ASCII)
     except (regex.error, RecursionError, ValueError) as error:
         raise InvalidField(f"is not a valid pattern: {getattr(error, 'msg', error)}", ("value",)) from error
-    return lambda output: compiled.search(output, timeout=SECONDS) is not None
+    return lambda output: compiled.search(output, concurrent=False, timeout=SECONDS) is not None

@@ -6,7 +6,7 @@ import time
 import urllib.request
 from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import aiohttp
 import httpx
@@ -18,6 +18,7 @@ from promptward.errors import InvalidInput
 # A shorter key is a stand-in such as "none", which may well occur in an honest reply.
 _REAL_KEY_CHARACTERS = 16
 _REDACTED = "[redacted]"
+_HEADERS = {"Content-Type": "application/json", "Accept-Encoding": "identity", "User-Agent": "promptward"}
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -49,7 +50,7 @@ class Endpoint:
             raise InvalidInput(f"{variables}_API_KEY or a related variable holds a character that no header can carry.")
         self.public_url = str(base.copy_with(query=None, fragment=None)).rstrip("/")
         self._url = base.copy_with(path=base.path.rstrip("/") + path)
-        self._headers = httpx.Headers({"Content-Type": "application/json", "User-Agent": "promptward", **headers})
+        self._headers = httpx.Headers({**_HEADERS, **headers})
         self._secrets = [secret for secret in (key, *base.params.values()) if len(secret) >= 6]
         self._key = key if len(key) >= _REAL_KEY_CHARACTERS else None
         proxy = None if urllib.request.proxy_bypass(base.host) else urllib.request.getproxies().get(base.scheme)
@@ -66,12 +67,14 @@ class Endpoint:
         return text
 
     async def post(self, body: Mapping[str, Any]) -> Response:
-        request = httpx.Request("POST", self._url, headers=self._headers, content=_encode(body).encode())
+        # Given as a stream, the body skips httpx's own preparation of headers, which aiohttp repeats anyway.
+        request = httpx.Request("POST", self._url, headers=self._headers, stream=httpx.ByteStream(_encode(body).encode()))
+        request.read()
         data = bytearray()
         try:
             response = await self._transport.handle_async_request(request)
             try:
-                async for chunk in response.aiter_bytes():
+                async for chunk in cast(httpx.AsyncByteStream, response.stream):
                     data += chunk
                     if len(data) > limits.REPLY_BYTES:
                         raise CallFailed(f"the reply is larger than the limit of {limits.REPLY_BYTES // 2**20} MB")
