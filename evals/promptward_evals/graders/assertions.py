@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from promptward.content.suite import Case
-from promptward.content.templates import render
+from promptward.content.templates import as_data, render
 from promptward.errors import InvalidField, did_you_mean, under
 from promptward_evals.graders.python_worker import compile_inline
 from promptward_evals.graders.text import BUILDERS, Expectation
@@ -85,7 +85,7 @@ def _filled(value: Any, case: Case) -> Any:
         values = values_for(case, needs.required | needs.optional)
         if absent := sorted(needs.required - values.keys()):
             raise InvalidField(f"the case {case.id} lacks the variable {', '.join(absent)}")
-        return render(value, values)
+        return render(value, as_data(values))
 
 
 def _check_python(code: Any, case: Case) -> None:

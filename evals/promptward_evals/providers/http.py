@@ -68,7 +68,9 @@ class Endpoint:
 
     async def post(self, body: Mapping[str, Any]) -> Response:
         # Given as a stream, the body skips httpx's own preparation of headers, which aiohttp repeats anyway.
-        request = httpx.Request("POST", self._url, headers=self._headers, stream=httpx.ByteStream(_encode(body).encode()))
+        request = httpx.Request(
+            "POST", self._url, headers=self._headers, stream=httpx.ByteStream(_encode(body).encode())
+        )
         request.read()
         data = bytearray()
         try:

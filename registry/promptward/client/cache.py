@@ -59,7 +59,7 @@ class _Cache:
         if entry := self._entries.get(key):
             with self._lock:
                 if entry.check is None and time.monotonic() >= entry.fresh_until:
-                    entry.wait_until = 0 if entry.failing else time.monotonic() + _PATIENCE_SECONDS
+                    entry.wait_until = time.monotonic() + _PATIENCE_SECONDS
                     entry.check = threading.Thread(target=self._check, args=(key, entry), daemon=True)
                     entry.check.start()
                 check = entry.check

@@ -126,7 +126,7 @@ class Prompt:
                 text = render(self.template, data)
                 return Request(self, [{"role": "user", "content": text}], text)
             return Request(self, self._render_messages(data, given), None)
-        except (InvalidField, UnicodeError) as error:
+        except InvalidField as error:
             raise InvalidInput(f"{self} cannot be rendered: {error}") from error
 
     def _render_messages(self, data: Mapping[str, Any], given: Mapping[str, Any]) -> list[Message]:

@@ -38,6 +38,9 @@ def render(source: str, values: Mapping[str, Any]) -> str:
         return _compiled(source)(**values)
     except TemplateError as error:
         raise InvalidField(_explain(error), line=error.line) from error
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        # From a method of a list or dict that the template called.
+        raise InvalidField(f"the template failed: {error}") from error
 
 
 def _explain(error: TemplateError) -> str:

@@ -127,7 +127,7 @@ def _finite(text: str) -> float:
 def parse_yaml(source: bytes | str, path: Path) -> Document:
     builder = _Builder(Document(path, None))
     try:
-        for event in yaml.parse(source, yaml.CSafeLoader):
+        for event in iter(yaml.CSafeLoader(source).get_event, None):
             builder.take(event)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1

@@ -15,7 +15,14 @@ import promptward_migrations as migrations
 from promptward.errors import InvalidInput, NoRegistry, Unavailable
 
 _LOCK_SECONDS = 60
-_CONNECT_SECONDS = 5
+# Without these, a server that stops answering would be waited for indefinitely.
+_NETWORK_LIMITS = {
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "30000",
+}
 _WRITE_LOCK = int.from_bytes(b"promptwd")
 
 
@@ -34,7 +41,7 @@ class Database:
             # The query string can hold a password too.
             shown = sa.URL.create("postgresql", parsed.username, None, parsed.host, parsed.port, parsed.database)
             self.location = shown.render_as_string()
-            parsed = parsed.set(query={"connect_timeout": str(_CONNECT_SECONDS), **parsed.query})
+            parsed = parsed.set(query={**_NETWORK_LIMITS, **parsed.query})
             # Each statement must see what was committed while the write lock was awaited.
             options |= {"pool_pre_ping": True, "isolation_level": "READ COMMITTED"}
         self._engine = sa.create_engine(parsed, hide_parameters=True, **options)

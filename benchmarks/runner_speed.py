@@ -1,0 +1,106 @@
+"""Times whole `prompts eval` and `promptfoo eval` processes on the same cases, mock and assertions.
+
+Both start from files and an empty store, and store every result. `make bench` runs this without a network.
+"""
+
+import argparse
+import json
+import os
+import sqlite3
+import statistics
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+PROMPTS = str(Path(sys.executable).with_name("prompts"))
+TEMPLATE = "Summarise this ticket: {{ ticket }}"
+
+
+def write_project(folder: Path, cases: int) -> None:
+    tests = "tests:\n" + "".join(
+        f"  - vars: {{ticket: 'Order {number} has not arrived{', and I am waiting' * (number % 40)}.'}}\n"
+        f"    assert:\n"
+        f"      - {{type: contains, value: '{number}'}}\n"
+        f"      - {{type: not-icontains, value: sorry}}\n"
+        f"      - {{type: regex, value: 'Order \\d+'}}\n"
+        for number in range(cases)
+    )
+    (folder / "prompts.yaml").touch()
+    (folder / "ticket.yaml").write_text(f"model: openai:gpt-4o-mini\ntemplate: {json.dumps(TEMPLATE)}\n")
+    (folder / "suite.yaml").write_text(f"prompt: ticket\n{tests}")
+    config = f"prompts: [{json.dumps(TEMPLATE)}]\nproviders: [openai:chat:gpt-4o-mini]\n{tests}"
+    (folder / "promptfooconfig.yaml").write_text(config)
+
+
+def timed(command: list[str], folder: Path, environment: dict[str, str]) -> tuple[float, float]:
+    """Seconds, and peak memory in MB."""
+    started = time.perf_counter()
+    with (folder / "log").open("w") as log:
+        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"{command[0]} failed:\n{(folder / 'log').read_text()[-2000:]}")
+    return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+def measure(tool: str, program: str, cases: int, concurrency: int, port: int) -> tuple[float, float]:
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        write_project(folder, cases)
+        environment = os.environ | {
+            "OPENAI_BASE_URL": f"http://127.0.0.1:{port}/v1",
+            "OPENAI_API_KEY": "mock",
+            "PROMPTS_URL": f"sqlite:///{folder}/registry.db",
+            "PROMPTFOO_CONFIG_DIR": name,
+            "PROMPTFOO_DISABLE_TELEMETRY": "1",
+            "PROMPTFOO_DISABLE_UPDATE": "1",
+            "DO_NOT_TRACK": "1",
+        }
+        if tool == "promptward":
+            arguments = ["ticket.yaml", "--suite", "suite.yaml", "--repeat", "1"]
+            store, passes = "registry.db", "SELECT count(*) FROM grades WHERE passed"
+        else:
+            arguments = ["--no-cache", "--no-table", "--no-progress-bar"]
+            store, passes = "promptfoo.db", "SELECT count(*) FROM eval_results WHERE success"
+        result = timed([program, "eval", *arguments, "-j", str(concurrency)], folder, environment)
+        with closing(sqlite3.connect(folder / store)) as database:
+            if database.execute(passes).fetchone() != (cases,):
+                sys.exit(f"{tool} did not store {cases} passing results")
+        return result
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--promptfoo", help="its executable; without it, only promptward is timed")
+    parser.add_argument("--cases", type=int, nargs="+", default=[1, 1000, 5000])
+    parser.add_argument("--latency", type=float, default=0, help="seconds that the mock takes to answer")
+    parser.add_argument("--concurrency", type=int, default=64)
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
+    tools = {"promptward": PROMPTS}
+    if options.promptfoo:
+        tools["promptfoo"] = str(Path(options.promptfoo).absolute())
+    mock = [sys.executable, str(Path(__file__).with_name("mock_provider.py")), str(options.latency)]
+    with subprocess.Popen(mock, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            port = int(server.stdout.readline()) if server.stdout else 0
+            print("| Calls | Tool | Median seconds | Range | Peak MB |\n| --- | --- | --- | --- | --- |")
+            for cases in options.cases:
+                rounds = [
+                    [measure(tool, program, cases, options.concurrency, port) for tool, program in tools.items()]
+                    for _ in range(options.runs)
+                ]
+                for tool, results in zip(tools, zip(*rounds, strict=True), strict=True):
+                    seconds, memory = zip(*results, strict=True)
+                    times = f"{statistics.median(seconds):.2f} | {min(seconds):.2f} to {max(seconds):.2f}"
+                    print(f"| {cases:,} | {tool} | {times} | {max(memory):.0f} |", flush=True)
+        finally:
+            server.kill()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+import os
+import uuid
+
+import psycopg
+import pytest
+
+from tests.fake_model import FakeModel
+from tests.project import Project
+
+POSTGRES = os.environ.get("TEST_POSTGRES_URL")
+KEY = "sk-planted-0123456789abcdef"
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("PROMPTS_", "OPENAI_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    # Commands that run as processes start much faster with cached bytecode.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def model(monkeypatch):
+    server = FakeModel()
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def sqlite(tmp_path, capsys):
+    """A project on the default registry, for tests in which the database plays no part."""
+    (tmp_path / "prompts.yaml").touch()
+    return Project(tmp_path, f"sqlite:///{tmp_path}/.prompts/registry.db", capsys)
+
+
+@pytest.fixture
+def postgres(sqlite, monkeypatch):
+    if not POSTGRES:
+        pytest.skip("PostgreSQL tests need TEST_POSTGRES_URL")
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(POSTGRES, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        sqlite.url = f"{POSTGRES.rpartition('/')[0]}/{name}"
+        monkeypatch.setenv("PROMPTS_URL", sqlite.url)
+        yield sqlite
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def project(request):
+    return request.getfixturevalue(request.param)
+
+
+def pytest_terminal_summary(terminalreporter):
+    if not POSTGRES:
+        terminalreporter.write_line("PostgreSQL tests were skipped. Set TEST_POSTGRES_URL, or use .ci/run.")

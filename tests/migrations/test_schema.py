@@ -1,0 +1,67 @@
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+from alembic.script import ScriptDirectory
+
+import promptward_migrations
+from promptward import Client, InvalidInput, NotFound
+from promptward.registry import Registry
+from promptward.store.tables import metadata
+
+
+def test_the_listed_revisions_are_alembics():
+    scripts = ScriptDirectory(str(Path(promptward_migrations.__file__).parent))
+    assert tuple(reversed([script.revision for script in scripts.walk_revisions()])) == promptward_migrations.REVISIONS
+
+
+def test_the_migrated_columns_are_the_ones_that_queries_use(project):
+    project.push()
+    with project.database() as connection:
+        inspector = sa.inspect(connection)
+        found = {
+            name: [column["name"] for column in inspector.get_columns(name)] for name in inspector.get_table_names()
+        }
+    del found[promptward_migrations.VERSION_TABLE]
+    assert found == {name: table.columns.keys() for name, table in metadata.tables.items()}
+
+
+def test_a_database_from_a_newer_release_is_refused_untouched(project):
+    project.push()
+    already_open = Registry()
+    already_open.list_names()
+    project.sql("UPDATE promptward_schema SET version_num = '9999'")
+    file = project.write("other.yaml", {"template": "x"})
+    for command in (["push", file], ["list"], ["rollback", "support"]):
+        assert "newer release" in project.run(*command, code=2).err
+    with pytest.raises(InvalidInput, match="newer release"):
+        already_open.push_files(file)
+    assert project.sql("SELECT version_num, (SELECT count(*) FROM versions) FROM promptward_schema") == [("9999", 1)]
+
+
+def test_a_newer_sqlite_file_keeps_every_byte(sqlite):
+    (sqlite.root / ".prompts").mkdir()
+    sqlite.sql("CREATE TABLE promptward_schema AS SELECT '9999' AS version_num")
+    file = sqlite.root / ".prompts/registry.db"
+    before = file.read_bytes()
+    sqlite.run("push", sqlite.write("p.yaml", {"template": "x"}), code=2)
+    assert file.read_bytes() == before
+
+
+def test_reading_never_creates_a_registry(project):
+    assert project.json("list") == project.json("runs") == []
+    for command in ("get x", "history x", "rollback x", "promote x v1", "label x staging v1", "show 1", "eval x"):
+        assert "no registry" in project.run(*command.split(), code=2).err
+    with pytest.raises(NotFound):
+        Client().get("x")
+    assert not (project.root / ".prompts").exists()
+    if project.url.startswith("postgresql"):
+        assert project.sql("SELECT * FROM pg_tables WHERE schemaname = 'public'") == []
+
+
+def test_a_failed_migration_leaves_nothing_behind(project):
+    (project.root / ".prompts").mkdir()
+    project.sql("CREATE TABLE runs (theirs INTEGER)")
+    assert "already exists" in project.run("push", project.write("p.yaml", {"template": "x"}), code=3).err
+    with project.database() as connection:
+        assert sa.inspect(connection).get_table_names() == ["runs"]
