@@ -57,6 +57,7 @@ def test_a_heading_supplies_the_variable_that_it_spells(sqlite):
         ("q,n\na,1\nb,2\nTotal\n", r"cases.csv:4: this row has no cell for 'n'"),
         ('q,__expected\n"a,b\nc,d\n', r"cases.csv:2: .*quote"),
         ("q,__expcted\na,b\n", "Did you mean '__expected'"),
+        ("q,Expected\na,b\n", "Call the column __expected"),
         ("q,Q\na,b\n", "two columns"),
         ("q,__expected\na,contians: x\n", r"cases.csv:2: .*Did you mean 'contains'"),
         ("q,__expected\na,llm-rubric: is kind\n", "unknown assertion 'llm-rubric'"),

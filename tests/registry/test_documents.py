@@ -42,6 +42,8 @@ CHAIN = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in rang
         ("a: 1\nb: [1, 2\nc: 3", r"f.yaml:3: not valid YAML"),
         ("a: 1\nb: 2\na: 3", r"f.yaml:3: the key 'a' is already on line 1"),
         ("a: 1\ncontent: {{ q }}", r"f.yaml:2: .*in quotes"),
+        ("a:\n\tb: 1", "not tabs"),
+        ("a:\xa01\nb: 2", "no-break space"),
         ("a: 1\n---\nb: 2", "second YAML document"),
         ("a: !!python/object/apply:os.getcwd []", "tag"),
         ("a: &a [*a]", "no finished anchor"),

@@ -19,6 +19,7 @@ from promptward_evals.graders.assertions import compile_assertion, is_python
 from promptward_evals.suites.code import GraderCode
 from promptward_evals.suites.formats import AssertionFormat, DefaultTestFormat, SuiteFormat, TestFormat
 from promptward_evals.suites.tables import read_table
+from promptward_evals.suites.values import values_for
 
 FILE = "file://"
 
@@ -135,6 +136,12 @@ class _CaseBuilder:
     def _check(self, case: Case, inherited: int) -> None:
         if case.required and not case.can_fail:
             raise InvalidField("a required case needs an assertion that can fail", ("required",))
+        if len(case.assertions) == inherited and values_for(case, ["expected"]):
+            readers = [each for each in case.assertions if is_python(each) or "expected" in str(each).lower()]
+            if not readers:
+                raise InvalidField(
+                    "no assertion checks `expected`. Call the column __expected, or assert on {{ expected }}."
+                )
         for index, assertion in enumerate(case.assertions):
             try:
                 compile_assertion(assertion, case)

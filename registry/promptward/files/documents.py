@@ -132,11 +132,21 @@ def parse_yaml(source: bytes | str, path: Path) -> Document:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         begun = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
-        raise InvalidInput(f"{shown(path)}:{line}: not valid YAML: {error.problem}{begun}.") from error
+        raise InvalidInput(
+            f"{shown(path)}:{line}: not valid YAML: {error.problem}{begun}.{_invisible(source, line)}"
+        ) from error
     except yaml.YAMLError as error:
         reason = getattr(error, "reason", error)
         raise InvalidInput(f"{shown(path)} is not readable as text ({reason}). Save it as UTF-8.") from error
     return builder.document
+
+
+def _invisible(source: bytes | str, line: int) -> str:
+    """Names a likely cause that cannot be seen in an editor."""
+    text = source.decode(errors="replace") if isinstance(source, bytes) else source
+    near = "\n".join(text.split("\n", line)[max(line - 2, 0) : line])
+    causes = {"\t": " Indent with spaces, not tabs.", "\xa0": " Replace the no-break space with a plain one."}
+    return "".join(advice for character, advice in causes.items() if character in near)
 
 
 def _plain_scalar(text: str) -> Any:

@@ -1,0 +1,53 @@
+"""The manual's examples, run as written."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+
+
+def run_commands(project, block):
+    for line in block.splitlines():
+        project.run(*shlex.split(line, comments=True)[1:], *["--yes"] * (" approve " in line))
+
+
+def run_python(code):
+    return subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
+def test_the_command_reference_is_current():
+    generated = subprocess.check_output([sys.executable, ROOT / "docs/generate_commands.py"], text=True)
+    assert generated == (ROOT / "docs/commands.md").read_text(), "run: make docs"
+
+
+def test_the_readmes_first_project(sqlite):
+    run_commands(sqlite, blocks("README.md", "sh")[-1])
+    assert "Answer from this context only: Refunds" in run_python(blocks("README.md", "python")[0])
+
+
+def test_the_manuals_project(sqlite, model):
+    model.answer = lambda call: call.system
+    for page in ("docs/prompts.md", "docs/suites.md"):
+        for block in blocks(page, "(?:yaml|text|python)"):
+            heading, content = block.split("\n", 1)
+            sqlite.write(heading.removeprefix("# "), content)
+    suite = (sqlite.root / "evals/support.yaml").read_text()
+    with_grader = suite.replace("as an AI}", "as an AI}, {type: python, value: 'file://grader.py'}")
+    sqlite.run("suite", "approve", sqlite.write("evals/support.yaml", with_grader), "--yes")
+    sqlite.write("evals/support.yaml", suite)
+    client, release = blocks("docs/python.md", "python")
+    assert run_python(release) == "[1.0]\n"
+    run_python(client)
+    assert model.calls[-1].system.startswith("Be brief and kind. Answer")
+    sqlite.write("fragments/tone.md", "Be warm.")
+    assert sqlite.run("push", "prompts/support.yaml").out == "support v2\n"
+    for page in ("docs/suites.md", "docs/runs.md", "docs/registry.md"):
+        for block in blocks(page, "sh"):
+            run_commands(sqlite, block)
