@@ -69,7 +69,9 @@ def test_patterns_follow_javascript(pattern, output, matches):
         ("python", "None", "failed"),
         ("python", "float('nan')", "failed"),
         ("python", "import sys\nreturn sys.exit(0)", "failed"),
+        ("python", "eval(output[:5])", "failed"),
         ("python", "undefined_name", "missing"),
+        ("python", "import os\nreturn os.environ['NEVER_SET']", "missing"),
         ("python", "import os\nreturn os._exit(1)", "missing"),
         ("python", "while True: pass\nreturn True", "missing"),
         ("regex", "^(a|aa)+$", "missing"),
@@ -101,6 +103,20 @@ def test_a_score_under_the_cases_threshold_says_so(sqlite):
         one(sqlite, "x", {"type": "python", "value": "0.4"}, threshold=0.5).checks[-1].reason
         == "the score 0.4 is under 0.5"
     )
+
+
+@pytest.mark.parametrize("value", ["0.9", "{'pass': True}", "{'pass': True, 'score': 0.9}"])
+def test_not_holds_under_a_cases_threshold(sqlite, value):
+    assert one(sqlite, "x", {"type": "not-python", "value": value}, threshold=0.5).status == "failed"
+
+
+@pytest.mark.parametrize("ending", ["raise ValueError(secrets)", "return {'pass': False, 'reason': secrets}"])
+def test_a_grader_cannot_leak_the_environments_secrets(sqlite, monkeypatch, ending):
+    monkeypatch.setenv("SEARCH_TOKEN", "hidden-0123456789abcdef")
+    monkeypatch.setenv("WAREHOUSE", "postgresql://app:hidden-password@db/orders")
+    grader = f"import os\nsecrets = os.environ['SEARCH_TOKEN'] + ' ' + os.environ['WAREHOUSE']\n{ending}\nreturn 1"
+    reason = one(sqlite, "x", {"type": "python", "value": grader}).checks[0].reason
+    assert reason.endswith("[redacted] postgresql://app:[redacted]@db/orders")
 
 
 def test_a_schema_failure_names_the_place(sqlite):

@@ -1,6 +1,7 @@
 """Real processes that race, and are killed."""
 
 import itertools
+import json
 import signal
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import threading
 
 import pytest
 
+from promptward_evals.running import writer
 from tests.fake_model import follows_instructions
 from tests.project import wait_until
 
@@ -101,7 +103,8 @@ def test_kill_9_after_each_write_leaves_the_label_and_its_history_consistent(pro
     assert project.live() == 6
 
 
-def test_a_registry_that_fails_mid_run_stops_the_spending(project, model):
+def test_a_registry_that_fails_mid_run_stops_the_spending(project, model, monkeypatch):
+    monkeypatch.setattr(writer, "_RETRY_SECONDS", 0.5)
     project.approve(cases=[f"c{number}" for number in range(5000)]), project.push()
     turns = itertools.count()
 
@@ -113,3 +116,29 @@ def test_a_registry_that_fails_mid_run_stops_the_spending(project, model):
     model.answer = answer
     assert "cannot be used" in project.run("promote", "support", "v1", code=3).err
     assert len(model.calls) < 5000
+
+
+def test_a_registry_that_comes_back_loses_nothing(project, model):
+    project.approve(), project.push()
+    turns = itertools.count()
+
+    def answer(call):
+        if next(turns) == 10:
+            project.sql("ALTER TABLE grades RENAME TO unreachable")
+            threading.Timer(1, project.sql, ["ALTER TABLE unreachable RENAME TO grades"]).start()
+        return "right"
+
+    model.answer = answer
+    project.run("promote", "support", "v1", "-j", 1)
+    assert (len(model.calls), project.sql("SELECT count(*) FROM grades")) == (30, [(30,)])
+
+
+def test_the_same_promotion_run_twice_at_once_counts_each_sample_once_and_every_call(project, model):
+    project.approve(gate={"threshold": 1}), project.push("c0")
+    both, turns = threading.Barrier(2), itertools.count()
+    model.answer = lambda call: (next(turns) < 2 and both.wait(60), follows_instructions(call))[1]
+    racers = [project.spawn("promote", "support", "v1", "-j", 1, "--json") for _ in range(2)]
+    reports = [json.loads(racer.communicate()[0]) for racer in racers]
+    assert [report["effort"]["calls"] for report in reports] == [30, 30]
+    assert project.sql("SELECT count(*) FROM grades") == [(30,)]
+    assert [len(project.json("show", run)["samples"]) for run in (1, 2)] == [30, 30]

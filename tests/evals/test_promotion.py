@@ -11,7 +11,7 @@ import promptward.registry
 from promptward.registry import Registry
 from promptward_evals import promote
 from tests.conftest import KEY
-from tests.fake_model import error, follows_instructions
+from tests.fake_model import completion, error, follows_instructions
 from tests.project import CASES
 
 
@@ -175,6 +175,53 @@ def test_the_candidates_own_rejections_are_failures(live, model):
     assert len(model.calls) == 60
 
 
+FILTERED = error(400, "Blocked", code="content_filter")
+
+
+def test_a_baseline_that_is_always_rejected_is_not_an_easy_one_to_beat(live, model):
+    model.answer = lambda call: follows_instructions(call) if "new" in call.system else FILTERED
+    weak, good = live.push("new c0 c1 c2 c3 c4 c5"), live.push("new c0 c1")
+    accept = ("--accept", "baseline", "--reason", "it is filtered for good")
+    assert "--accept baseline" in live.run("promote", "support", weak, code=3).out
+    assert faults(live.json("promote", "support", weak, *accept, code=1)) == ["threshold"]
+    assert live.json("promote", "support", weak, *accept, code=1)["effort"]["calls"] == 0
+    live.run("promote", "support", good, code=3)
+    model.answer = follows_instructions
+    assert faults(live.json("promote", "support", good, code=1)) == ["no_better"]
+
+
+def test_a_provider_that_rejects_everything_decides_nothing(live, model):
+    live.approve(gate={"policy": "not_worse"})
+    model.answer = lambda call: FILTERED
+    assert faults(live.json("promote", "support", live.push(), code=3)) == ["only_errors"]
+    model.answer = follows_instructions
+    live.run("promote", "support", "v2")
+
+
+def test_a_grader_that_raises_on_everything_leaves_no_lasting_refusal(project, model, monkeypatch):
+    grader = "import os\nassert not os.environ.get('GRADER_DOWN')\nreturn output == 'right'"
+    project.approve(defaultTest={"assert": [{"type": "python", "value": grader}]})
+    for fails, code in (("c0 c1", 1), ("", 3)):
+        version = project.push(fails)
+        monkeypatch.setenv("GRADER_DOWN", "1")
+        assert project.json("promote", "support", version, code=code)["effort"]["calls"] <= 60
+        monkeypatch.delenv("GRADER_DOWN")
+        project.run("promote", "support", version)
+
+
+def test_a_missing_key_does_not_make_the_baseline_gone(live, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    result = live.run("promote", "support", live.push(model="echo"), "--accept", "baseline", "--reason", "x", code=2)
+    assert "needs OPENAI_API_KEY" in result.err
+
+
+def test_a_rollback_voids_a_versions_samples_for_every_label(live):
+    live.run("label", "support", "europe", "v1"), live.run("protect", "europe")
+    live.release(), live.run("rollback", "support")
+    assert live.json("promote", "support", "v2", "--label", "europe")["effort"]["reused"] == 0
+    assert "never passed its gate" in live.run("rollback", "support", "--label", "europe").out
+
+
 def hanging_at_first(model, hangs):
     """Every other try of the `slow` version hangs while `hangs()`, so that a retry always gets through."""
     owed, lock = set(), threading.Lock()
@@ -193,9 +240,18 @@ def test_retries_do_not_hide_a_candidate_that_times_out(sqlite, model):
     model.answer = hanging_at_first(model, lambda: True)
     version = sqlite.push("slow")
     assert faults(sqlite.json("promote", "support", version, "--timeout", 1, "-j", 20, code=1)) == ["timeouts"]
+    assert faults(sqlite.json("promote", "support", version, "--timeout", 1.5, "-j", 20, code=1)) == ["timeouts"]
     model.answer = follows_instructions
-    sqlite.run("promote", "support", version, "--timeout", 1, code=1)
-    sqlite.run("promote", "support", version, "--timeout", 30)
+    assert sqlite.json("promote", "support", version, "--timeout", 1.5, code=1)["effort"]["calls"] == 0
+    assert sqlite.json("promote", "support", version, "--timeout", 30)["effort"]["calls"] == 60
+
+
+def test_a_short_timeout_does_not_hide_slow_calls_from_the_latency_limit(sqlite, model):
+    sqlite.approve(gate={"max_p95_latency_ms": 900})
+    model.answer = hanging_at_first(model, lambda: True)
+    version = sqlite.push("slow")
+    assert "latency limit of 900 ms" in sqlite.run("promote", "support", version, "--timeout", 0.5, code=2).err
+    assert faults(sqlite.json("promote", "support", version, "--timeout", 1, "-j", 10, code=1)) == ["latency"]
 
 
 def test_a_bad_minute_is_not_held_against_the_candidate(sqlite, model):
@@ -229,6 +285,15 @@ def test_an_unknown_cost_under_a_limit_withholds_until_it_has_a_price(project, m
     project.approve(gate={"max_cost": 0.001}, prices={"openai:in-house": {"input": 10, "output": 30}})
     assert "$0.001300 on average" in project.run("promote", "support", "v1", code=1).out
     assert len(model.calls) == 30
+
+
+def test_a_reply_without_token_counts_is_not_free(sqlite, model):
+    sqlite.approve(gate={"max_cost": 1}, prices={"openai:gpt-4o-mini": {"input": 10, "output": 30}})
+    uncounted, turns = completion("right"), itertools.count()
+    uncounted.body["usage"] = {"prompt_tokens": 0, "completion_tokens": 0}
+    model.answer = lambda call: "right" if next(turns) else uncounted
+    assert "1 of 30 replies came without token counts" in sqlite.run("promote", "support", sqlite.push(), code=3).out
+    sqlite.run("promote", "support", "v1")
 
 
 def test_the_gate_reads_only_the_approved_suite(live, model):

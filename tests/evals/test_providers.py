@@ -43,7 +43,13 @@ def sample(sqlite, model, monkeypatch):
         (error(429, "You exceeded your quota", code="insufficient_quota"), "denied", 1),
         (error(400, "Your credit balance is too low"), "denied", 1),
         (error(400, "API key not valid"), "denied", 1),
-        (error(404), "model_gone", 1),
+        (error(400, "Your account has been flagged for violating our usage policies"), "denied", 1),
+        (error(400, "Limit reached", code="billing_hard_limit_reached"), "denied", 1),
+        (error(400, "Invalid schema for function 'billing_lookup'"), "rejected", 1),
+        (error(400, "Your prompt was flagged under our usage policy", code="invalid_prompt"), "rejected", 1),
+        (error(400, "Traffic from this address was flagged. See our usage policy"), "error", 4),
+        (Raw(404, b"<html>404 Not Found</html>"), "error", 4),
+        (error(404, "No endpoints found for gpt-4o-mini."), "model_gone", 1),
         (error(400, "The model `x` has been decommissioned", code="model_decommissioned"), "model_gone", 1),
         (error(400, "upstream hiccup"), "error", 4),
         (error(429, "slow down"), "error", 4),
@@ -121,6 +127,21 @@ def test_tool_calls_and_refusals_are_the_output(sample):
     transcript = sample(completion(None, "tool_calls", tool_calls=calls)).attempt.transcript
     assert json.loads(transcript.output) == transcript.tool_calls == calls
     assert sample(completion(None, refusal="I cannot")).attempt.transcript.output == "I cannot"
+
+
+def test_a_secret_in_the_url_stays_out_of_a_librarys_error(sample, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{model.url}?sig=hidden%2Fpart%2Bone%3D")
+    stored = sample(Raw(200, b"", {"bad header": "x"}))
+    assert (stored.status, "[redacted]" in stored.attempt.transcript.error) == ("missing", True)
+    assert "hidden" not in stored.attempt.transcript.error
+
+
+def test_a_reply_with_numbers_that_json_lacks_is_stored(project, model):
+    project.push(), project.suite(cases=["a"])
+    body = json.dumps(completion(None, "tool_calls", tool_calls=[{"a": float("nan"), "b": "huge"}]).body)
+    model.answer = lambda call: Raw(200, body.replace('"huge"', "1e999").encode())
+    project.run("eval", "support")
+    assert project.json("show", 1)["samples"][0]["attempt"]["transcript"]["tool_calls"] == [{"a": None, "b": None}]
 
 
 def test_concurrency_is_bounded_and_used(sqlite, model):

@@ -63,6 +63,8 @@ NINE = [PASS] * 9
         ([PASS] * 10, [PASS] * 10, {}, "tie", 12),
         ([FAIL] + [PASS] * 99, [FAIL] + [PASS] * 99, {}, "no_better", 3),
         ([FAIL, *NINE], [FAIL, *NINE], {"policy": "not_worse"}, "tie", 12),
+        ([FAIL] * 10, [FAIL] * 10, {"policy": "not_worse", "threshold": 0.9}, "no_better", 3),
+        ([FAIL] * 10, [FAIL] * 10, {"accept": ["loss:5"], "threshold": 0.9}, "no_better", 3),
         ([PASS] + [FAIL] * 9, [FAIL, *NINE], {}, "case_broken", 3),
         ([PASS] + [FAIL] * 9, [FAIL, *NINE], {"accept": ["case:0"]}, "better", 3),
         ([PASS] + [FAIL] * 9, [FAIL, *NINE], {"accept": ["case:1"]}, "case_broken", 3),

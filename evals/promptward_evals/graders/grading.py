@@ -58,12 +58,15 @@ class Grader:
             else:
                 found = _test_text(assertion, attempt.transcript.output or "")
             passed = found.passed != assertion.negated
-            score, reason = float(passed) if found.score is None else found.score, found.reason
+            score, reason, raised = float(passed) if found.score is None else found.score, found.reason, False
+            if assertion.negated and found.score is not None and case.threshold is not None:
+                # Here the scores decide, so one left as it is would undo the negation.
+                score = max(0.0, 1 - score)
         except GraderBroke as error:
             return Check(assertion.name, None, 0, str(error))
         except OutputBrokeGrader as error:
-            passed, score, reason = False, 0, str(error)
-        return Check(assertion.name, passed or assertion.written.get("weight") == 0, score, reason)
+            passed, score, reason, raised = False, 0, str(error), True
+        return Check(assertion.name, passed or assertion.written.get("weight") == 0, score, reason, raised)
 
 
 def _test_text(assertion: Assertion, output: str) -> Returned:

@@ -15,8 +15,10 @@ from promptward import limits
 from promptward.errors import InvalidInput
 from promptward_evals.graders import python_worker
 from promptward_evals.graders.text import quoted
+from promptward_evals.redaction import environment_secrets, redactor
 
 SECONDS = 60.0
+_ERROR_CHARACTERS = 500
 
 
 class GraderBroke(Exception):
@@ -41,6 +43,7 @@ class PythonGraders:
         self._folder: TemporaryDirectory[str] | None = None
         self._idle: list[asyncio.subprocess.Process] = []
         self._places = asyncio.Semaphore(min(os.cpu_count() or 1, 8))
+        self._redact = redactor(environment_secrets())
 
     async def check(self, graders: Iterable[str]) -> None:
         """Imports each file grader, so that a broken one stops the run before any call."""
@@ -67,7 +70,7 @@ class PythonGraders:
             try:
                 worker.stdin.write(json.dumps(request).encode() + b"\n")
                 async with asyncio.timeout(SECONDS):
-                    answer = json.loads(await worker.stdout.readline())
+                    answer = json.loads(self._redact((await worker.stdout.readline()).decode()))
             except BaseException as error:
                 await _stop(worker)
                 if isinstance(error, TimeoutError):
@@ -77,9 +80,9 @@ class PythonGraders:
                 raise
             self._idle.append(worker)
         if "broke" in answer:
-            raise GraderBroke(answer["broke"])
+            raise GraderBroke(answer["broke"][:_ERROR_CHARACTERS])
         if "raised" in answer:
-            raise OutputBrokeGrader(f"the grader raised {answer['raised']}")
+            raise OutputBrokeGrader(f"the grader raised {answer['raised'][:_ERROR_CHARACTERS]}")
         return answer["returned"]
 
     async def _start(self) -> asyncio.subprocess.Process:
@@ -120,9 +123,8 @@ def _interpret(value: Any, threshold: float | None) -> Returned:
     if isinstance(value, dict) and isinstance(passed := value.get("pass", value.get("pass_")), bool):
         score = value.get("score", float(passed))
         if _is_score(score):
-            return Returned(
-                passed and (threshold is None or score >= threshold), score, str(value.get("reason") or reason)
-            )
+            passed = passed and (threshold is None or score >= threshold)
+            return Returned(passed, value.get("score"), str(value.get("reason") or reason))
     raise OutputBrokeGrader(f"{reason}, not a boolean, a score or a mapping with `pass`")
 
 

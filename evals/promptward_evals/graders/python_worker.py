@@ -67,13 +67,19 @@ def _function(code: str) -> Callable[[str, dict[str, Any]], Any]:
 
 def _is_grader_fault(error: BaseException | None) -> bool:
     """HTTP libraries wrap a socket's errors in their own, and give a service's refusal a status."""
+    from traceback import walk_tb
+
     for _ in range(20):
         if error is None:
             break
+        frames = [frame.f_code for frame, _ in walk_tb(error.__traceback__)]
+        # The grader ran the output with eval or exec, and the output raised.
+        if any((code.co_filename, code.co_name) == ("<string>", "<module>") for code in frames):
+            return False
+        unset_variable = type(os.environ).__getitem__.__code__ in frames
         status = getattr(getattr(error, "response", error), "status_code", None)
-        if isinstance(error, _GRADER_FAULTS) or (
-            isinstance(status, int) and (status in (401, 403, 429) or status >= 500)
-        ):
+        service_refused = isinstance(status, int) and (status in (401, 403, 429) or status >= 500)
+        if isinstance(error, _GRADER_FAULTS) or unset_variable or service_refused:
             return True
         error = error.__cause__ or error.__context__
     return False
@@ -101,7 +107,7 @@ def _answer(request: dict[str, Any]) -> str:
         return json.dumps({"returned": value}, default=_plain)
     except BaseException as error:
         kind = "raised" if loaded and not _is_grader_fault(error) else "broke"
-        return json.dumps({kind: f"{type(error).__name__}: {error}"[:500]})
+        return json.dumps({kind: f"{type(error).__name__}: {error}"[:100_000]})
 
 
 if __name__ == "__main__":

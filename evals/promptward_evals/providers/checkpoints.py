@@ -1,5 +1,6 @@
 """Finds a Llama-architecture checkpoint and converts it for CTranslate2, with NumPy alone. No model code is run."""
 
+import hashlib
 import json
 import os
 import tempfile
@@ -37,8 +38,8 @@ class Checkpoint:
         if not any(path.suffix == ".safetensors" for path in files) or not (self.folder / "tokenizer.json").exists():
             raise ModelUnavailable(f"local:{model_id} needs safetensors weights and a tokenizer.json.")
         # The hub names a snapshot by its commit. A folder's files can change in place.
-        stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-        self.revision = self.folder.name if self.folder.parent.name == "snapshots" else digest_of(stamps)[:40]
+        from_hub = self.folder.parent.name == "snapshots"
+        self.revision = self.folder.name if from_hub else digest_of({path.name: _hash(path) for path in files})[:40]
         self.tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
 
     def settings(self, name: str) -> dict[str, Any]:
@@ -127,6 +128,11 @@ class Checkpoint:
             layer.ffn.linear_0.weight = weight(f"{at}.mlp.gate_proj")
             layer.ffn.linear_0_noact.weight = weight(f"{at}.mlp.up_proj")
             layer.ffn.linear_1.weight = weight(f"{at}.mlp.down_proj")
+
+
+def _hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _locate(model_id: str) -> Path:

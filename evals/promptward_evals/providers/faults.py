@@ -10,7 +10,9 @@ from typing import Any
 from promptward.results.samples import Result
 
 _ACCOUNT = re.compile(
-    r"insufficient_quota|credit balance|billing_|api[ _]key (is )?(not valid|invalid)|invalid_api_key"
+    r"^\S*(billing_|account_|access_terminated)|insufficient_quota|credit balance"
+    r"|api[ _]key (is )?(not valid|invalid)|invalid_api_key"
+    r"|(account|organization|project) (is|was|has been) (deactivated|disabled|flagged|suspended|terminated)"
 )
 _MODEL_GONE = re.compile(
     r"model_not_found|model_decommissioned|deploymentnotfound|invalid model|unknown model|not a valid model"
@@ -19,30 +21,32 @@ _MODEL_GONE = re.compile(
 _TOO_LONG_OR_FILTERED = re.compile(
     r"context[ _](length|size|window)|(prompt|input|message|request|string)s? (is |was )?too (long|large)"
     r"|string_above_max_length|too many (input )?tokens|exceeds the maximum number of tokens|maximum model length"
-    r"|content[ _](filter|policy|management)|usage polic|invalid_prompt|flagged"
+    r"|content[ _](filter|policy|management)|invalid_prompt|(prompt|input|message|content) (is|was) flagged"
 )
 _BAD_PARAMETER = re.compile(
     r"unsupported_(parameter|value)|unknown_parameter|invalid_function_parameters|invalid schema"
 )
 
 
-def classify(status: int, body: Any) -> tuple[Result, str]:
+def classify(status: int, body: Any, model_id: str) -> tuple[Result, str]:
     """The result, and a message for people."""
     error = (body.get("error") or body) if isinstance(body, dict) else body
     details = error if isinstance(error, dict) else {"message": error}
     if status == 200 and type(details.get("code")) is int:
         status = details["code"]
     text = " ".join(str(details.get("message") or error)[:2000].split())
-    clues = f"{details.get('code')} {details.get('type')} {text}".lower()
-    return _result(status, clues, details.get("param")), f"HTTP {status}: {text[:300]}"
+    clues = f"{details.get('code')}/{details.get('type')} {text}".lower()
+    return _result(status, clues, details.get("param"), model_id), f"HTTP {status}: {text[:300]}"
 
 
-def _result(status: int, clues: str, parameter: Any) -> Result:
+def _result(status: int, clues: str, parameter: Any, model_id: str) -> Result:
     if status >= 500:
         return Result.ERROR
     if status in (401, 402) or _ACCOUNT.search(clues):
         return Result.DENIED
-    if status in (404, 410) or (status in (400, 403, 422) and _MODEL_GONE.search(clues)):
+    # A proxy or a mistyped URL answers 404 too, without a word about the model.
+    names_the_model = status in (404, 410) and re.search(rf"(?<!\w){re.escape(model_id.lower())}(?!\w)", clues)
+    if names_the_model or (status in (400, 403, 404, 410, 422) and _MODEL_GONE.search(clues)):
         return Result.MODEL_GONE
     if status == 403:
         return Result.REJECTED if "moderation" in clues else Result.DENIED

@@ -14,12 +14,18 @@ from httpx_aiohttp import AiohttpTransport
 
 from promptward import limits
 from promptward.errors import InvalidInput
+from promptward_evals.redaction import REAL_KEY_CHARACTERS, redactor
 
-# A shorter key is a stand-in such as "none", which may well occur in an honest reply.
-_REAL_KEY_CHARACTERS = 16
-_REDACTED = "[redacted]"
 _HEADERS = {"Content-Type": "application/json", "Accept-Encoding": "identity", "User-Agent": "promptward"}
 _encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def _finite(number: str) -> float | None:
+    """NaN and infinity are not JSON, and PostgreSQL would refuse the whole batch that held one."""
+    return value if math.isfinite(value := float(number)) else None
+
+
+_decode = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
 
 
 class CallFailed(Exception):
@@ -51,8 +57,9 @@ class Endpoint:
         self.public_url = str(base.copy_with(query=None, fragment=None)).rstrip("/")
         self._url = base.copy_with(path=base.path.rstrip("/") + path)
         self._headers = httpx.Headers({**_HEADERS, **headers})
-        self._secrets = [secret for secret in (key, *base.params.values()) if len(secret) >= 6]
-        self._key = key if len(key) >= _REAL_KEY_CHARACTERS else None
+        secrets = (key, *base.params.values(), *(pair.rpartition("=")[2] for pair in base.query.decode().split("&")))
+        self.redact = redactor(secret for secret in secrets if len(secret) >= 6)
+        self._redact_reply = redactor([key] if len(key) >= REAL_KEY_CHARACTERS else [])
         proxy = None if urllib.request.proxy_bypass(base.host) else urllib.request.getproxies().get(base.scheme)
         self._transport = AiohttpTransport(
             # Loading the certificate authorities is slow, and plain HTTP has no use for them.
@@ -60,11 +67,6 @@ class Endpoint:
             limits=httpx.Limits(max_connections=None),
             proxy=httpx.Proxy(proxy if "://" in proxy else f"http://{proxy}") if proxy else None,
         )
-
-    def redact(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, _REDACTED)
-        return text
 
     async def post(self, body: Mapping[str, Any]) -> Response:
         # Given as a stream, the body skips httpx's own preparation of headers, which aiohttp repeats anyway.
@@ -84,11 +86,9 @@ class Endpoint:
                 await response.aclose()
         except (httpx.HTTPError, aiohttp.ClientError, OSError) as error:
             raise CallFailed(self.redact(f"{self.public_url}: {str(error) or type(error).__name__}")) from error
-        text = data.decode(errors="replace")
-        if self._key:
-            text = text.replace(self._key, _REDACTED)
+        text = (self._redact_reply if response.is_success else self.redact)(data.decode(errors="replace"))
         try:
-            parsed = json.loads(text)
+            parsed = _decode(text)
         except (ValueError, RecursionError):
             parsed = text
         return Response(response.status_code, parsed, None if response.is_success else _retry_after(response.headers))

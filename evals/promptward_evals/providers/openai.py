@@ -5,11 +5,12 @@ import os
 from typing import Any
 
 from promptward.content.prompt import Prompt, Request
+from promptward.errors import InvalidInput
 from promptward.results.samples import Result, Transcript
 from promptward_evals.providers.faults import classify
 from promptward_evals.providers.http import CallFailed, Endpoint
 from promptward_evals.providers.pricing import price_list
-from promptward_evals.providers.provider import ModelUnavailable, Reply
+from promptward_evals.providers.provider import Reply
 
 _DEFAULT_BASE_URL = "https://api.openai.com/v1"
 _ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
@@ -22,7 +23,7 @@ class OpenAIChat:
     def __init__(self, model_id: str) -> None:
         key = os.environ.get("OPENAI_API_KEY", "").strip()
         if not key:
-            raise ModelUnavailable(
+            raise InvalidInput(
                 f"openai:{model_id} needs OPENAI_API_KEY. For a server that takes no key, set it to any value."
             )
         headers = {
@@ -47,7 +48,7 @@ class OpenAIChat:
             return Reply.problem(Result.ERROR, str(error))
         # Gateways report some failures inside a 200.
         if response.status != 200 or (isinstance(response.body, dict) and response.body.get("error")):
-            result, message = classify(response.status, response.body)
+            result, message = classify(response.status, response.body, body["model"])
             return Reply.problem(result, self._http.redact(message), response.retry_after)
         try:
             return self._read(response.body)

@@ -41,4 +41,4 @@ class Provider(Protocol):
 
 
 class ModelUnavailable(InvalidInput):
-    """The provider cannot be set up: there is no key, or no such model."""
+    """There is no such model, or it cannot be run."""

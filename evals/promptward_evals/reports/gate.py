@@ -116,7 +116,10 @@ def next_steps(report: GateReport) -> list[tuple[str, str]]:
     steps = []
     if verdict.outcome == Outcome.WITHHELD:
         missing = verdict.objections[0].fault in (Fault.MISSING, Fault.BASELINE_GONE)
-        steps.append(("To run only what is missing" if missing else "Then", again(*run.terms.accept)))
+        purpose = "To run only what is missing" if missing else "Then"
+        if verdict.resample:
+            steps.append(("To see the replies", command("show", run.id, "--samples")))
+        steps.append(("To take new samples" if verdict.resample else purpose, again(*run.terms.accept)))
     elif report.effort.calls or report.effort.reused:
         suspects = [*verdict.broken, *(each.case for each in (*report.failed, *report.flaky, *report.pre_existing))]
         shown = ("--case", suspects[0]) if suspects else ("--samples",)

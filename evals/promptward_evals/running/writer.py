@@ -1,14 +1,19 @@
 """The one writer: it commits in batches, so that no call waits for the disk."""
 
 import asyncio
+import math
+import time
 from contextlib import suppress
 
+from promptward.errors import Unavailable
 from promptward.registry import Registry
 from promptward.results.samples import Attempt, Grade
 
-# The most that `kill -9` can lose, apart from a commit under way.
 _BATCH_SECONDS = 0.05
+_LONGEST_LAG_SECONDS = 1
 _BACKLOG = 2_000
+# Long enough for a database to restart.
+_RETRY_SECONDS = 20
 
 
 class Writer:
@@ -16,7 +21,8 @@ class Writer:
         self._registry, self._run_id = registry, run_id
         self.attempts: list[Attempt] = []
         self.grades: list[Grade] = []
-        self._closing, self._taken = asyncio.Event(), asyncio.Event()
+        self._closing, self._stored = asyncio.Event(), asyncio.Event()
+        self._overdue_at = math.inf
 
     async def run(self) -> None:
         while not self._closing.is_set() or self.attempts or self.grades:
@@ -26,14 +32,27 @@ class Writer:
             if self.attempts or self.grades:
                 batch = self.attempts, self.grades
                 self.attempts, self.grades = [], []
-                self._taken.set()
-                await asyncio.to_thread(self._registry.record, self._run_id, *batch)
+                self._overdue_at = time.monotonic() + _LONGEST_LAG_SECONDS
+                await self._store(*batch)
+                self._overdue_at = math.inf
+                self._stored.set()
+
+    async def _store(self, attempts: list[Attempt], grades: list[Grade]) -> None:
+        deadline = time.monotonic() + _RETRY_SECONDS
+        while True:
+            try:
+                return await asyncio.to_thread(self._registry.record, self._run_id, attempts, grades)
+            except Unavailable:
+                if time.monotonic() > deadline:
+                    raise
+                self._overdue_at = 0
+                await asyncio.sleep(0.25)
 
     async def keep_pace(self) -> None:
         """Holds callers while the registry is behind, so that they do not pay for what may never be stored."""
-        while len(self.attempts) >= _BACKLOG:
-            self._taken.clear()
-            await self._taken.wait()
+        while time.monotonic() > self._overdue_at or (self._overdue_at < math.inf and len(self.attempts) >= _BACKLOG):
+            self._stored.clear()
+            await self._stored.wait()
 
     def close(self) -> None:
         self._closing.set()

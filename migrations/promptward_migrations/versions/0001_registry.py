@@ -144,6 +144,7 @@ def _create_samples() -> None:
         _required("attempt", sa.Integer),
         _required("source", sa.Text),
         sa.Column("passed", sa.Boolean),
+        _required("raised", sa.Boolean),
         sa.Column("score", sa.Double),
         _required("checks", sa.JSON),
         sa.ForeignKeyConstraint(["run_id", "attempt"], ["attempts.run_id", "attempts.number"]),

@@ -36,7 +36,10 @@ class Price:
     output: float
 
     def of(self, input_tokens: int | None, output_tokens: int | None) -> float | None:
-        if input_tokens is None or output_tokens is None:
+        if self.input == self.output == 0:
+            return 0.0
+        # A server that counts no input token is not counting.
+        if not input_tokens or output_tokens is None:
             return None
         return (self.input * input_tokens + self.output * output_tokens) / 1e6
 

@@ -31,10 +31,16 @@ def decide(evidence: Evidence, rules: Rules) -> Need | Verdict:
             return Verdict(Outcome.REFUSED, objections=(Objection(Fault.VARIABLES, message, "variables"),))
         accepted.append("variables")
     step = _Comparison(evidence, rules).decide() if evidence.has_baseline else _first_version(evidence, rules)
-    if isinstance(step, Need) and evidence.baseline_gone and rules.accepted.baseline:
+    if rules.accepted.baseline and _lacks_only_a_baseline(step, evidence):
         accepted.append("baseline")
         step = _first_version(evidence, rules)
     return step if isinstance(step, Need) else replace(step, accepted=(*accepted, *step.accepted))
+
+
+def _lacks_only_a_baseline(step: Need | Verdict, evidence: Evidence) -> bool:
+    if isinstance(step, Need):
+        return evidence.baseline_gone
+    return any(objection.fault == Fault.BASELINE_GONE for objection in step.objections)
 
 
 def needs(look: Callable[[], Evidence], rules: Rules) -> Iterator[tuple[Need, Evidence]]:
@@ -66,16 +72,34 @@ def most_samples(evidence: Evidence, rules: Rules) -> int:
     return len(main.sides) * len(cases) * last - stored + confirming
 
 
-def _withheld(objection: Objection) -> Verdict:
-    return Verdict(Outcome.WITHHELD, objections=(objection,))
+def _withheld(objection: Objection, *, resample: bool = False) -> Verdict:
+    return Verdict(Outcome.WITHHELD, objections=(objection,), resample=resample)
+
+
+def _nothing_to_compare(evidence: Evidence) -> Verdict | None:
+    """The baseline once passed, so errors on all of its samples point to the provider or the grader."""
+    if evidence.only_errors:
+        message = "every sample of both versions was rejected by the provider or made a grader raise"
+        return _withheld(Objection(Fault.ONLY_ERRORS, message), resample=True)
+    if evidence.baseline_rejected:
+        message = "the provider rejects every request of the live version"
+        return _withheld(Objection(Fault.BASELINE_GONE, message, "baseline"), resample=True)
+    return None
 
 
 def _verdict(round_: Round, ground: Ground | None, objections: Sequence[Objection] = ()) -> Verdict:
     """Ends the run at this round. A threshold, limit or required case overrules any ground."""
     objections = (*objections, *round_.failed_required(), *round_.exceeded_limits(), *round_.missed_threshold())
     outcome = Outcome.REFUSED if objections else Outcome.PASSED
-    if not objections and round_.cost_unknown_under_limit:
-        message = "the suite limits cost, and this model's cost is unknown; give it under `prices:` in the suite"
+    costs = [] if objections else round_.costs_under_limit()
+    unknown = costs.count(None)
+    if unknown:
+        message = (
+            f"the suite limits cost, and {unknown:,} of {len(costs):,} replies came without token counts"
+            if unknown < len(costs)
+            else "the suite limits cost, and this model's is unknown; it takes token counts from the provider, "
+            "and a list price or one under `prices:` in the suite"
+        )
         outcome, objections = Outcome.WITHHELD, (Objection(Fault.UNKNOWN_COST, message),)
     return Verdict(
         outcome,
@@ -87,6 +111,7 @@ def _verdict(round_: Round, ground: Ground | None, objections: Sequence[Objectio
         change=round_.change,
         pre_existing=round_.pre_existing,
         baseline_under_threshold=round_.baseline_under_threshold,
+        resample=0 < unknown < len(costs),
     )
 
 
@@ -110,9 +135,11 @@ def _first_version(evidence: Evidence, rules: Rules) -> Need | Verdict:
         round_ = Round(evidence, rules, runs, with_baseline=False)
         best_possible = (sum(round_.candidate) + (rounds[-1] - runs) * len(need.cases)) / (rounds[-1] * len(need.cases))
         out_of_reach = best_possible < (rules.settings.threshold or 0)
-        if round_.clear_of_threshold or out_of_reach or _cannot_pass(round_):
+        if round_.clear_of_threshold or out_of_reach or _cannot_pass(round_) or evidence.only_errors:
             break
-    return _verdict(round_, Ground.FIRST_VERSION)
+    verdict = _verdict(round_, Ground.FIRST_VERSION)
+    # With no baseline to show that the provider and the graders work, such a refusal must not outlast their repair.
+    return replace(verdict, resample=True) if evidence.only_errors else verdict
 
 
 class _Comparison:
@@ -142,11 +169,16 @@ class _Comparison:
         need = Need(Phase.MAIN, _BOTH, self._evidence.cases, runs)
         if not self._evidence.meets(need):
             return need
+        if verdict := _nothing_to_compare(self._evidence):
+            return verdict
         round_ = Round(self._evidence, self._rules, runs, with_baseline=True)
         change, last = round_.change, runs == self._rounds[-1]
         assert change is not None
         if change.hi < 0 and not self._within_accepted_loss(change.diff):
             return _verdict(round_, None, [self._not_better(round_, change)])
+        if self._rules.purpose == "promote" and not any(round_.candidate) and not any(round_.baseline):
+            message = "it is no better than the baseline: neither passed a single run"
+            return _verdict(round_, None, [Objection(Fault.NO_BETTER, message)])
         if _cannot_pass(round_):
             return _verdict(round_, None)
         if runs == self._rounds[0] and (step := self._confirm_cases(round_, change)):
@@ -238,7 +270,7 @@ class _Comparison:
             return Verdict(Outcome.REFUSED, objections=(Objection(Fault.TIMEOUTS, message),))
         slow = dict.fromkeys(case for side, case in self._evidence.lone_timeouts[Phase.MAIN] if side == CANDIDATE)
         cases = tuple(slow)[:CONFIRMING_RUNS]
-        need = Need(Phase.TIMEOUTS, _BOTH, cases, _TIMEOUT_PAIRS // len(cases))
+        need = Need(Phase.TIMEOUTS, _BOTH, cases, self._evidence.outdated_timeout_runs + _TIMEOUT_PAIRS // len(cases))
         return None if self._evidence.meets(need) else need
 
     def _times_out_more(self, phase: Phase) -> tuple[int, int] | None:

@@ -55,12 +55,18 @@ class Evidence:
     """Bit r of a case's entry in `graded` and `passed` stands for repeat r.
 
     `lone_timeouts` holds, by phase, the side and case of each pair of calls in which only that side timed out.
+    `outdated_timeout_runs` counts the repeats of the timeouts phase that were made under a shorter time limit.
+    `only_errors` means that every sample was rejected or made a grader raise; `baseline_rejected`, that the
+    baseline's provider rejected its requests and answered none.
     `breaking_changes` says how the candidate would break the applications that use the baseline.
     """
 
     cases: tuple[str, ...]
     has_baseline: bool = True
     baseline_gone: bool = False
+    baseline_rejected: bool = False
+    only_errors: bool = False
+    outdated_timeout_runs: int = 0
     breaking_changes: tuple[str, ...] = ()
     graded: _BitsByCase = field(default_factory=_no_bits)
     passed: _BitsByCase = field(default_factory=_no_bits)

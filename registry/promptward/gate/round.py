@@ -88,7 +88,8 @@ class Round:
             objections.append(Objection(Fault.LATENCY, message))
         return objections
 
-    @property
-    def cost_unknown_under_limit(self) -> bool:
-        usage = self._evidence.usage[CANDIDATE]
-        return self._rules.settings.max_cost is not None and bool(usage) and spending(usage, self.runs).cost is None
+    def costs_under_limit(self) -> list[float | None]:
+        """The candidate's, if the suite limits them."""
+        if self._rules.settings.max_cost is None:
+            return []
+        return [call.cost for call in self._evidence.usage[CANDIDATE] if call.repeat < self.runs]

@@ -39,6 +39,7 @@ class Fault(StrEnum):
     MISSING = "missing"
     UNKNOWN_COST = "unknown_cost"
     BASELINE_GONE = "baseline_gone"
+    ONLY_ERRORS = "only_errors"
     CHANGED_MEANWHILE = "changed_meanwhile"
 
 
@@ -62,6 +63,7 @@ class Verdict:
     """`runs` is the runs of each case that it rests on.
 
     `rates` covers all cases. `counted_rates` leaves out the pre-existing failures, and is held to the threshold.
+    `resample` means that these samples can never settle the question, so asking again takes new ones.
     """
 
     outcome: Outcome
@@ -76,6 +78,7 @@ class Verdict:
     broken: tuple[str, ...] = ()
     fixed: tuple[str, ...] = ()
     baseline_under_threshold: bool = False
+    resample: bool = False
 
 
 def percent(share: float, *others: float | None) -> str:

@@ -24,6 +24,11 @@ class Call(NamedTuple):
     output_tokens: int | None
     cost: float | None
     passed: bool | None
+    raised: bool | None
+
+
+def _twin(slot: Slot) -> Slot:
+    return slot._replace(side=BASELINE if slot.side == CANDIDATE else CANDIDATE)
 
 
 class Ledger:
@@ -42,33 +47,52 @@ class Ledger:
         cases = self.suite.gate_cases if self.run.kind == "promote" else self.suite.cases
         case_ids = self.run.terms.cases or [case.id for case in cases]
         evidence = Evidence(tuple(case_ids), has_baseline=self.run.subject(BASELINE) is not None)
+        waited = self._waited_in_vain()
         for call in self._calls:
             if call.passed is not None:
                 evidence.add(call.slot, call.passed)
             if call.result == Result.ANSWERED and call.slot.phase == Phase.MAIN:
-                evidence.usage[call.slot.side].append(Usage(call.slot.repeat, self._cost(call), call.latency_ms))
+                latency_ms = max(call.latency_ms, waited.get((call.run_id, call.slot), 0))
+                evidence.usage[call.slot.side].append(Usage(call.slot.repeat, self._cost(call), latency_ms))
+        graded = [call for call in self._calls if call.passed is not None]
+        evidence.only_errors = bool(graded) and all(
+            call.raised or (call.result == Result.REJECTED and not call.passed) for call in graded
+        )
         baseline, candidate = self.run.subject(BASELINE), self.run.subject(CANDIDATE)
         if baseline and candidate:
             same_route = (baseline.model, baseline.endpoint) == (candidate.model, candidate.endpoint)
             now = {call.result for call in self._calls if call.run_id == self.run.id and call.slot.side == BASELINE}
             evidence.baseline_gone = not same_route and Result.MODEL_GONE in now and now.isdisjoint(REPLIES)
+            evidence.baseline_rejected = not evidence.usage[BASELINE] and any(
+                call.slot.side == BASELINE and not call.passed for call in graded
+            )
             self._add_lone_timeouts(evidence, same_route)
         return evidence
+
+    def _waited_in_vain(self) -> dict[tuple[int, Slot], float]:
+        """By run and slot, the timeouts that a retry must not hide. One that hit both versions is an outage."""
+        timeouts = {(call.run_id, call.slot): call.latency_ms for call in self._calls if call.result == Result.TIMEOUT}
+        return {(run, slot): ms for (run, slot), ms in timeouts.items() if (run, _twin(slot)) not in timeouts}
 
     def _add_lone_timeouts(self, evidence: Evidence, same_route: bool) -> None:
         """Compares only first tries that one run made side by side: an outage hits both of such a pair.
 
         Another model can be down alone, so there a timeout counts only if a retry in that run got through.
-        Timeouts under a shorter limit than this run's do not count.
+        A confirmation under a shorter limit than this run's has to be made again.
         """
         if all(call.result != Result.TIMEOUT for call in self._calls):
             return
         first = {call.slot: call for call in reversed(self._calls)}
         replied_in = {call.slot: call.run_id for call in self._calls if call.result in REPLIES}
+        limit_ms = 1000 * self.run.terms.timeout * _TIMER_SLACK
+        confirming = [call for call in first.values() if call.slot.phase == Phase.TIMEOUTS]
+        hasty = {call.run_id for call in confirming if call.result == Result.TIMEOUT and call.latency_ms < limit_ms}
+        outdated = {call.slot for call in confirming if call.run_id in hasty}
+        evidence.outdated_timeout_runs = max((slot.repeat + 1 for slot in outdated), default=0)
         for slot, call in first.items():
-            if call.result != Result.TIMEOUT or call.latency_ms < 1000 * self.run.terms.timeout * _TIMER_SLACK:
+            if call.result != Result.TIMEOUT or slot in outdated:
                 continue
-            twin = first.get(slot._replace(side=BASELINE if slot.side == CANDIDATE else CANDIDATE))
+            twin = first.get(_twin(slot))
             alone = twin is not None and twin.run_id == call.run_id and twin.result == Result.ANSWERED
             if alone and (same_route or replied_in.get(slot) == call.run_id):
                 evidence.lone_timeouts[slot.phase].append((slot.side, slot.case))
@@ -77,7 +101,7 @@ class Ledger:
 
     def effort(self, stopped: str | None) -> Effort:
         own = [call for call in self._calls if call.run_id == self.run.id]
-        costs = [self._cost(call) for call in own if call.result == Result.ANSWERED]
+        costs = [self._cost(call) for call in own if call.result in (Result.ANSWERED, Result.SURPLUS)]
         known = [cost for cost in costs if cost is not None]
         reused = sum(call.run_id != self.run.id and call.passed is not None for call in self._calls)
         return Effort(len(own), reused, sum(known) if len(known) == len(costs) else None, stopped)

@@ -17,6 +17,8 @@ class Result(StrEnum):
     ERROR = "error"
     MODEL_GONE = "model_gone"
     DENIED = "denied"
+    # A reply for a slot that a concurrent run had just filled: paid for, but no sample.
+    SURPLUS = "surplus"
 
 
 REPLIES = (Result.ANSWERED, Result.REJECTED)
@@ -51,12 +53,13 @@ class Attempt:
 
 @dataclass
 class Check:
-    """One assertion's result. `passed` is None when the grader itself broke."""
+    """One assertion's result. `passed` is None when the grader itself broke; `raised` blames the output for it."""
 
     assertion: str
     passed: bool | None
     score: float
     reason: str
+    raised: bool = False
 
 
 @dataclass(slots=True)
@@ -69,6 +72,10 @@ class Grade:
     score: float | None
     checks: list[Check]
     source: Literal["code", "judge"] = "code"
+
+    @property
+    def raised(self) -> bool:
+        return self.passed is False and any(check.raised and not check.passed for check in self.checks)
 
 
 @dataclass(frozen=True)

@@ -19,13 +19,13 @@ from promptward.results.findings import gate_report
 from promptward.results.ledger import Ledger
 from promptward.results.reports import GateReport
 from promptward.results.runs import SAMPLES_KEPT, Run, Subject, Terms
-from promptward.store.labels import check_not_archived, history, last_event, move
+from promptward.store.labels import check_not_archived, history, last_event, list_protected, move
 from promptward.store.operation import Role, Session, operation
 from promptward.store.rollback import trail
 from promptward.store.runs import add_run, add_trial, close_run, kept_trial, open_run
 from promptward.store.samples import ledger_of, reasons_of
 from promptward.store.suites import Approval, current_approval, read_suite
-from promptward.store.tables import subjects, trials
+from promptward.store.tables import runs, subjects, trials, verdicts
 from promptward.store.versions import is_archived, read_prompt
 
 # A run that began while its samples still counted may finish a little after.
@@ -81,15 +81,28 @@ def start_promotion(session: Session, name: str, version: int, endpoints: Mappin
         session.actor.require(Role.REVIEWER, "accept an objection")
     if not check_note(terms.reason, "reason") and terms.accept:
         raise InvalidInput("--accept needs --reason, which the history records.")
+    if 1000 * terms.timeout <= (limit := suite.gate.max_p95_latency_ms or 0):
+        raise InvalidInput(
+            f"--timeout must exceed the suite's latency limit of {limit:,g} ms, or it would hide slow calls."
+        )
     sides = [Subject.of(side, prompt, endpoints[side]) for side, prompt in matchup.sides.items()]
     # A version that was rolled back has shown its old samples to be misleading.
-    undone_by = trail(history.run(session, name, matchup.label)).undone.get(version)
+    trails = (trail(history.run(session, name, label)) for label in list_protected.run(session))
+    undone_by = max(each.undone.get(version, 0) for each in trails)
     sampled = suite.sampling_digest([case.id for case in suite.gate_cases])
     fingerprint = digest_of([[(side.digest, side.endpoint) for side in sides], sampled, undone_by])
-    trial = kept_trial(session, "promote", name, fingerprint) or add_trial(session, "promote", name, fingerprint, sides)
+    trial = kept_trial(session, "promote", name, fingerprint)
+    if trial is None or _asks_for_new_samples(session, trial):
+        trial = add_trial(session, "promote", name, fingerprint, sides)
     # The caller chooses neither the cases nor the repeats.
     terms = replace(terms, label=matchup.label, cases=None, repeats=suite.gate.repeats)
     return add_run(session, trial, suite.digest, matchup.approval.version, terms)
+
+
+def _asks_for_new_samples(session: Session, trial: int) -> bool:
+    query = sa.select(verdicts.c.report).join(runs, runs.c.id == verdicts.c.run_id).where(runs.c.trial_id == trial)
+    report = session.connection.scalar(query.order_by(runs.c.id.desc()).limit(1))
+    return bool(report and report["verdict"]["resample"])
 
 
 def _evidence(session: Session, ledger: Ledger) -> Evidence:

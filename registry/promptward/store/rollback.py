@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from promptward.content.names import PRODUCTION, Kind, check_name
 from promptward.errors import Refused
-from promptward.store.labels import LabelEvent, history, move, no_such_label
+from promptward.store.labels import LabelEvent, history, list_protected, move, no_such_label
 from promptward.store.operation import Role, Session, operation
 from promptward.store.versions import mark_archived, read_prompt
 
 
 @dataclass(frozen=True)
 class RolledBack:
-    """`event` is None when there was nothing to do. `warnings` says what the older version needs of applications."""
+    """`event` is None when there was nothing to do. `warnings` says what to know about the older version."""
 
     version: int
     event: LabelEvent | None
@@ -73,5 +73,8 @@ def rollback(
         raise Refused(f"{name} has no version before v{current} on {label} to go back to.")
     target = to_version or earlier[-1]
     warnings = read_prompt(session, name, target).breaks_callers_of(read_prompt(session, name, current))
+    gated = any(event.action == "promote" and event.to_version == target for event in events)
+    if not gated and events[-1].label in list_protected.run(session):
+        warnings += ("it held this label before the label was protected, and never passed its gate",)
     unarchived = bool(mark_archived(session, Kind.PROMPT, name, target, archived=False))
     return RolledBack(target, move(session, name, events[-1].label, "rollback", target, reason), warnings, unarchived)

@@ -16,7 +16,7 @@ from promptward.results.samples import REPLIES, Attempt, Check, Grade, Result, S
 from promptward.store.database import insert_new
 from promptward.store.operation import Role, Session, operation
 from promptward.store.runs import open_run, read_run, suite_of
-from promptward.store.tables import attempts, grades, runs
+from promptward.store.tables import attempts, grades, runs, verdicts
 
 _SLOT = attempts.c["side", "case_id", "phase", "repeat"]
 _MEASURES = attempts.c["latency_ms", "input_tokens", "output_tokens", "cost"]
@@ -24,6 +24,7 @@ _OF_ATTEMPT = (grades.c.run_id == attempts.c.run_id) & (grades.c.attempt == atte
 _WITH_GRADES = attempts.outerjoin(grades, _OF_ATTEMPT & grades.c.passed.is_not(None))
 _WITH_BROKEN_GRADINGS = attempts.join(grades, _OF_ATTEMPT & grades.c.passed.is_(None))
 _IS_REPLY = attempts.c.outcome.in_([result.value for result in REPLIES])
+_NOT_SURPLUS = attempts.c.outcome != Result.SURPLUS.value
 
 
 def _query(run: Run, *columns: Any, source: sa.FromClause = _WITH_GRADES) -> Any:
@@ -33,7 +34,7 @@ def _query(run: Run, *columns: Any, source: sa.FromClause = _WITH_GRADES) -> Any
 
 @operation(Role.EDITOR, writes=True)
 def record(session: Session, run_id: int, made: Sequence[Attempt], graded: Sequence[Grade]) -> None:
-    """When two runs answer one slot, the first reply stored stands, and the other is dropped with its grade."""
+    """When two runs answer one slot, the first reply stored stands. Recording a batch again changes nothing."""
     trial = open_run(session, run_id).trial
     rows = [
         {
@@ -55,19 +56,28 @@ def record(session: Session, run_id: int, made: Sequence[Attempt], graded: Seque
         for attempt in made
     ]
     insert_new(session.connection, attempts, rows)
-    stored = set()
-    for owner in {grade.run_id for grade in graded}:
-        numbers = [grade.attempt for grade in graded if grade.run_id == owner]
-        query = sa.select(attempts.c.number).where(attempts.c.run_id == owner, attempts.c.trial_id == trial, _IS_REPLY)
-        found = session.connection.scalars(query.where(attempts.c.number.between(min(numbers), max(numbers))))
-        stored |= {(owner, number) for number in found.all()}
-    columns = ("run_id", "attempt", "source", "passed", "score", "checks")
+    replies = {(run_id, each.number): row for each, row in zip(made, rows, strict=True) if each.result in REPLIES}
+    stored = _stored_replies(session, trial, {*replies, *((grade.run_id, grade.attempt) for grade in graded)})
+    surplus = [row | {"outcome": Result.SURPLUS.value} for key, row in replies.items() if key not in stored]
+    insert_new(session.connection, attempts, surplus)
+    columns = ("run_id", "attempt", "source", "passed", "raised", "score", "checks")
     kept = [grade for grade in graded if (grade.run_id, grade.attempt) in stored]
     insert_new(session.connection, grades, [{key: getattr(grade, key) for key in columns} for grade in kept])
 
 
+def _stored_replies(session: Session, trial: int, keys: set[tuple[int, int]]) -> set[tuple[int, int]]:
+    """A key is an attempt's run and number."""
+    stored = set()
+    for owner in {run_id for run_id, _ in keys}:
+        numbers = [number for run_id, number in keys if run_id == owner]
+        query = sa.select(attempts.c.number).where(attempts.c.run_id == owner, attempts.c.trial_id == trial, _IS_REPLY)
+        found = session.connection.scalars(query.where(attempts.c.number.between(min(numbers), max(numbers))))
+        stored |= {(owner, number) for number in found.all()}
+    return stored
+
+
 def ledger_of(session: Session, run: Run) -> Ledger:
-    query = _query(run, attempts.c.run_id, *_SLOT, attempts.c.outcome, *_MEASURES, grades.c.passed)
+    query = _query(run, attempts.c.run_id, *_SLOT, attempts.c.outcome, *_MEASURES, *grades.c["passed", "raised"])
     calls = [Call(row[0], Slot(*row[1:5]), *row[5:]) for row in session.connection.execute(query).all()]
     return Ledger(run, suite_of(session, run), calls)
 
@@ -81,7 +91,7 @@ def reasons_of(session: Session, run: Run) -> Reasons:
         if (side, case) not in failures:
             check = next(check for check in checks if not check["passed"])
             failures[side, case] = Failure(check["assertion"], check["reason"])
-    unanswered = _query(run, *_SLOT, attempts.c.transcript, source=attempts).where(~_IS_REPLY)
+    unanswered = _query(run, *_SLOT, attempts.c.transcript, source=attempts).where(~_IS_REPLY, _NOT_SURPLUS)
     errors = {Slot(*row[:4]): row.transcript["error"] for row in session.connection.execute(unanswered)}
     for row in session.connection.execute(_query(run, *_SLOT, grades.c.checks, source=_WITH_BROKEN_GRADINGS)):
         errors[Slot(*row[:4])] = "{assertion}: {reason}".format_map(row.checks[0])
@@ -101,11 +111,16 @@ def ungraded_replies(session: Session, run_id: int) -> list[Attempt]:
     return [_attempt(row) for row in session.connection.execute(query)]
 
 
+def _seen_by(run: Run) -> sa.ColumnElement[bool]:
+    """Its own attempts and those of earlier runs, and what concurrent runs made before its verdict."""
+    ended = sa.select(verdicts.c.at).where(verdicts.c.run_id == run.id).scalar_subquery()
+    return (attempts.c.run_id <= run.id) | (attempts.c.at <= ended)
+
+
 @operation(Role.EDITOR)
 def read_samples(session: Session, run_id: int, case: str | None = None) -> list[Sample]:
-    """The samples that the run could see: its own, and those of earlier runs of its trial."""
     run = read_run.run(session, run_id)
-    query = _query(run, attempts, *grades.c["passed", "score", "checks"]).where(attempts.c.run_id <= run_id)
+    query = _query(run, attempts, *grades.c["passed", "score", "checks"]).where(_NOT_SURPLUS, _seen_by(run))
     if case is not None:
         if case not in suite_of(session, run).by_id:
             raise InvalidInput(f"Run {run_id} has no case {case!r}.")

@@ -92,5 +92,13 @@ attempts = _table(
     transcript=JSON,
 )
 grades = _table(
-    "grades", id=Integer, run_id=Integer, attempt=Integer, source=Text, passed=Boolean, score=Double, checks=JSON
+    "grades",
+    id=Integer,
+    run_id=Integer,
+    attempt=Integer,
+    source=Text,
+    passed=Boolean,
+    raised=Boolean,
+    score=Double,
+    checks=JSON,
 )
