@@ -1,20 +1,24 @@
 """Arguments and options that several commands share."""
 
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from promptward.content.names import Kind, version_number
+from promptward.content.names import Kind
 from promptward.errors import InvalidInput, PromptwardError
+from promptward.files import names_a_file
 
 if TYPE_CHECKING:
     from promptward.registry import Registry
 
 
-def open_registry() -> "Registry":
+def open_registry(*to_store: Path) -> "Registry":
+    from promptward.project import refuse_other_projects
     from promptward.registry import Registry
 
+    refuse_other_projects(to_store)
     return Registry()
 
 
@@ -33,8 +37,14 @@ def _complete_version(context: typer.Context, incomplete: str) -> list[str]:
     return [word for word in (f"v{each.version}" for each in versions) if word.startswith(incomplete)]
 
 
-def optional_version(text: str | None) -> int | None:
-    return None if text is None else version_number(text)
+def name_and_versions(registry: "Registry", name: str, *versions: str | None) -> tuple[str, list[str]]:
+    """A working file may stand in for the name, and is then the first version."""
+    given = [each for each in versions if each is not None]
+    if not (names_a_file(name) and Path(name).is_file()):
+        return name, given
+    from promptward.files.drafts import read_prompt
+
+    return read_prompt(name, registry.read_content).name, [name, *given]
 
 
 def moment(text: str) -> datetime:

@@ -13,7 +13,7 @@ import typer
 
 from promptward.errors import PromptwardError, Refused, Unavailable
 from promptward_cli import output
-from promptward_cli.commands import evals, labels, runs, start, suites, versions
+from promptward_cli.commands import diff, evals, labels, runs, start, suites, versions
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -30,7 +30,7 @@ for command in (
     versions.get,
     versions.render,
     versions.list_,
-    versions.diff,
+    diff.diff,
     versions.archive,
     versions.unarchive,
     runs.runs,

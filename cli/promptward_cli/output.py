@@ -1,6 +1,7 @@
 """Results go to stdout, and everything else to stderr."""
 
 import json
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
@@ -9,6 +10,7 @@ from typing import Any
 
 import typer
 
+from promptward.errors import Unavailable
 from promptward.terminal import printable
 
 REFUSED, BAD_INPUT, WITHHELD, PIPE_CLOSED = 1, 2, 3, 141
@@ -32,6 +34,10 @@ def write(text: str) -> None:
     except BrokenPipeError:
         # Typer would exit with 1, which reads as a refusal.
         raise typer.Exit(PIPE_CLOSED) from None
+    except OSError as error:
+        # What is still buffered would fail again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise Unavailable(f"The command ran, but its output cannot be written: {error.strerror}.") from error
 
 
 def plain(value: Any) -> Any:

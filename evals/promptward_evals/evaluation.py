@@ -39,6 +39,7 @@ async def evaluate_async(
     """
     registry, options, name = registry or Registry(), options or RunOptions(), check_name(name)
     versions = [versions] if isinstance(versions, int | str | Path) else versions or [LATEST]
+    cases, tags = ([each] if isinstance(each, str) else each for each in (cases, tags))
     found = [await asyncio.to_thread(registry.find_prompt, name, which) for which in versions]
     prompts = {str(side): prompt for side, prompt in enumerate(found, 1)}
     if suite is None:

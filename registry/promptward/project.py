@@ -1,9 +1,10 @@
 """Finds the project and its registry."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
-from promptward.errors import InvalidField, did_you_mean
+from promptward.errors import InvalidField, InvalidInput, did_you_mean
 
 CONFIG_FILE = "prompts.yaml"
 DEFAULT_REGISTRY = ".prompts/registry.db"
@@ -24,6 +25,15 @@ def registry_url() -> str:
     url = _configured_url(root / CONFIG_FILE) or _SQLITE + DEFAULT_REGISTRY
     # A committed relative path means the same file from every subfolder.
     return _SQLITE + str(root / url.removeprefix(_SQLITE)) if url.startswith(_SQLITE) else url
+
+
+def refuse_other_projects(files: Iterable[Path]) -> None:
+    """Otherwise a command run beside a project would quietly start a second registry for its files."""
+    if os.environ.get("PROMPTS_URL", "").strip() or ((root := find_root()) / CONFIG_FILE).exists():
+        return
+    for file in files:
+        if ((own := find_root(file.resolve())) / CONFIG_FILE).is_file() and own != root:
+            raise InvalidInput(f"{file} belongs to the project in {own}. Run the command there.")
 
 
 def _configured_url(path: Path) -> str | None:

@@ -26,6 +26,11 @@ def refused(project, *words):
         ("messages:\n- role: user\n  content: a\n- role: user\n  contnet: b", "p.yaml:5: messages[1].contnet"),
         ("messages: [{role: robot, content: a}]", "'system', 'developer', 'user'"),
         ("messages: [{role: user, content: 5}]", "put it in quotes"),
+        ("template: x\ntemperature: 1", "It goes under `params`"),
+        ("model: echo\ndescription: x\nmessage: hi", "unknown key 'description'"),
+        ("template: file://x.txt", "fragments/"),
+        ("template: '{{ q | truncate(20) }}'", "truncate(length=20)"),
+        ("description: x\nparameters: {number: {type: string}}", "type: object"),
         ("model: echo", "either messages or a template"),
         ("template: x\nname: ../up", "not a valid name"),
         ('template: |\n  one\n  {{ "some": "thing" }}', "p.yaml:3: template: line 2 of the template"),
@@ -71,6 +76,15 @@ def test_fragments_that_multiply_are_refused(sqlite):
     assert "1,000,000 characters" in refused(sqlite, "push", "fragments/f11.md")
 
 
+def test_files_that_would_be_stored_as_something_else(sqlite):
+    assert "front matter" in refused(sqlite, "push", sqlite.write("p.md", "---\ntitle: x\nmodel: echo\n---\nHi"))
+    files = [sqlite.write(f"prompts/{team}/greet.yaml", {"template": team}) for team in ("sales", "care")]
+    assert "Add `name: sales/greet`" in refused(sqlite, "push", files[0])
+    sqlite.write(files[0], {"template": "sales", "name": "sales/greet"})
+    sqlite.write("prompts/.checkpoints/old.yaml", {"template": "old"})
+    assert sqlite.run("push", "prompts").out == "greet v1\nsales/greet v1\n"
+
+
 def test_a_huge_or_absent_file(sqlite):
     with (sqlite.root / "huge.yaml").open("wb") as file:
         file.truncate(limits.FILE_BYTES + 1)
@@ -96,6 +110,13 @@ def case(assertion):
         (case("{type: contains, value: '{{ nope }}'}"), "lacks the variable nope"),
         (case("{type: contains, value: a, threshold: 0.5}"), "has no meaning"),
         (case("{type: not-not-contains, value: a}"), "unknown assertion"),
+        (case("{type: not_contains, value: a}"), "Did you mean 'not-contains'?"),
+        (case(r'{type: not-regex, value: "\b30\b"}'), "single quotes"),
+        (case("{type: not-regex, value: /abc/i}"), "no slashes"),
+        ("tests:\n- vars: {order: {zip: 02134}}", "s.yaml:2: tests[0].vars.order.zip: YAML reads 02134 as the number"),
+        ("defaultTest: {vars: {<<: {price: 19.90}}}\ntests: [{}]", 'Write "19.90" in quotes'),
+        ("tests:\n- vars:\n    q:", 'Write "" for empty text'),
+        ("tests: [{threshold: 80}]", "like 0.8 for 80%"),
         (case("{type: regex, value: '('}"), "not a valid pattern"),
         (case(r"{type: not-regex, value: '\Aa'}"), "follow JavaScript"),
         (case("{type: is-json, value: {requird: [a]}}"), "Did you mean 'required'?"),

@@ -93,3 +93,46 @@ def test_a_closed_pipe_is_not_a_refusal(sqlite):
     with sqlite.spawn("get", "p", "v1") as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == ("", 141)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_gets_one_line(sqlite):
+    sqlite.push()
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([PROMPTS, "get", "support", "v1"], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (3, 1)
+
+
+def test_a_project_in_another_folder_gets_no_second_registry(sqlite):
+    (sqlite.root / "prompts.yaml").unlink()
+    assert "  cd 'my app'\n" in sqlite.run("init", "my app").out
+    assert "Run the command there" in sqlite.run("push", "my app/prompts/support.yaml", code=2).err
+
+
+def test_one_version_or_file_is_compared_with_production(sqlite, model):
+    def sides(*words):
+        result = sqlite.json("diff", *words)
+        return result["from"], result["to"]
+
+    sqlite.approve(), sqlite.release(), sqlite.push("b"), sqlite.push("c")
+    file = "prompts/support.yaml"
+    assert [sides("support"), sides("support", "v2"), sides("support", file), sides(file)] == [
+        (1, 3),
+        (1, 2),
+        (1, None),
+        (1, None),
+    ]
+    assert "fail c" in sqlite.run("render", file, "--var", "q=x").out
+    sqlite.run("push", sqlite.write("tools/find.yaml", {"description": "Old"}))
+    assert (
+        "+New"
+        in sqlite.run("diff", "find", sqlite.write("tools/find.yaml", {"description": "New"}), "--kind", "tool").out
+    )
+
+
+def test_suite_commands_notice_an_edited_file_and_an_unknown_prompt(sqlite):
+    sqlite.push(), sqlite.approve()
+    file = sqlite.suite(gate={"threshold": 0.1})
+    assert "evals/support.yaml differs" in sqlite.run("suite", "diff", "support").err
+    assert "0.5 -> 0.1" in sqlite.run("suite", "diff", "support", file).out
+    assert "Did you mean 'support'?" in sqlite.approve(name="suport").err

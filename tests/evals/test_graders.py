@@ -27,10 +27,11 @@ def one(project, output, *assertions, **case):
 
 
 def is_comparable(row):
-    """Leaves out other types, Nunjucks semantics, and an escape that is an error here and literal text there."""
+    """Leaves out other types, Nunjucks semantics, and two patterns that are errors here and literal text there."""
     test = row["test"]
     known = all(each["type"].removeprefix("not-") in TYPES and "transform" not in each for each in test["assert"])
-    return known and "options" not in test and not row["id"].startswith("templated") and "\\\\A" not in json.dumps(test)
+    refused = "\\\\A" in json.dumps(test) or row["id"] == "regex-14"
+    return known and "options" not in test and not row["id"].startswith("templated") and not refused
 
 
 def test_verdicts_and_scores_agree_with_promptfoos(sqlite):

@@ -39,6 +39,10 @@ def test_a_csv_as_people_save_it(sqlite, text):
 
 def test_a_csv_with_one_column_or_no_special_one(sqlite):
     assert [each[1] for each in cases_from(sqlite, "c.csv", 'q\nhello\n"a, b"\n')] == [{"q": "hello"}, {"q": "a, b"}]
+    assert cases_from(sqlite, "c.csv", "q,answer (gold)\nfoo,bar\nbaz,qux")[0][1] == {
+        "q": "foo",
+        "answer (gold)": "bar",
+    }
     titled = "Cases\nq;Order ID\nhello, you;1\nbye, you;2\n"
     assert [each[1] for each in cases_from(sqlite, "c.csv", titled)][1] == {"Order ID": "2", "q": "bye, you"}
 
@@ -60,6 +64,8 @@ def test_a_heading_supplies_the_variable_that_it_spells(sqlite):
         ("q,Expected\na,b\n", "Call the column __expected"),
         ("q,Q\na,b\n", "two columns"),
         ("q,__expected\na,contians: x\n", r"cases.csv:2: .*Did you mean 'contains'"),
+        ("q,__expected\na,not contains: x\n", "Did you mean 'not-contains'"),
+        ("q,__expected\na,not_contains: x\n", "Did you mean 'not-contains'"),
         ("q,__expected\na,llm-rubric: is kind\n", "unknown assertion 'llm-rubric'"),
         ("q,__expected\n", "one or more cases"),
         ("q\né\n".encode("utf-16"), "Save it as UTF-8"),
@@ -74,6 +80,20 @@ def test_the_other_case_files(sqlite):
     tests = [{"id": name, "vars": values, "assert": assertions} for name, values, assertions in EXPECTED]
     assert cases_from(sqlite, "c.yaml", tests) == cases_from(sqlite, "c.json", json.dumps(tests)) == EXPECTED
     assert cases_from(sqlite, "c.jsonl", "\n\n".join(map(json.dumps, tests))) == EXPECTED
+
+
+def test_unquoted_numbers_in_assertions_keep_their_spelling(sqlite):
+    text = """
+- id: 007
+  vars: {n: 19.9, flag: True}
+  assert:
+  - {type: contains, value: &price 19.90}
+  - {type: contains-any, value: [007, True, *price]}
+  - {type: equals, value: [1.50]}
+"""
+    [(case, values, assertions)] = cases_from(sqlite, "c.yaml", text)
+    assert (case, values) == ("007", {"n": 19.9, "flag": True})
+    assert [each["value"] for each in assertions] == ["19.90", ["007", "True", "19.90"], [1.5]]
 
 
 def test_ids_never_depend_on_position(sqlite):

@@ -23,6 +23,15 @@ def test_scalars_follow_yaml_1_2(text, value):
     assert (parsed, type(parsed)) == (value, type(value))
 
 
+def test_real_comments_are_not_mistaken_for_cut_text():
+    assert read("a: echo #cheap\nb: two words # note\nc: 'x y' #1\nd:") == {
+        "a": "echo",
+        "b": "two words",
+        "c": "x y",
+        "d": None,
+    }
+
+
 def test_anchors_and_merges():
     assert read("a: &a {x: 1, y: 1}\nb: {y: 2, <<: [*a, {x: 3, z: 3}]}")["b"] == {"x": 1, "y": 2, "z": 3}
 
@@ -42,6 +51,9 @@ CHAIN = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in rang
         ("a: 1\nb: [1, 2\nc: 3", r"f.yaml:3: not valid YAML"),
         ("a: 1\nb: 2\na: 3", r"f.yaml:3: the key 'a' is already on line 1"),
         ("a: 1\ncontent: {{ q }}", r"f.yaml:2: .*in quotes"),
+        ("a: {context: Within 30 days, no fee., q: x}", "'no fee.' reads as a key .* in quotes"),
+        ("a: 1\r\né: order #48213?", "f.yaml:2: #48213. starts a comment"),
+        ("a: Tag it\n  as #urgent".encode("utf-16"), "f.yaml:2: #urgent starts a comment"),
         ("a:\n\tb: 1", "not tabs"),
         ("a:\xa01\nb: 2", "no-break space"),
         ("a: 1\n---\nb: 2", "second YAML document"),

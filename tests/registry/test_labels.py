@@ -1,6 +1,10 @@
+import inspect
 from datetime import UTC, datetime
 
 import pytest
+
+from promptward import Refused
+from promptward.registry import Registry
 
 
 @pytest.fixture
@@ -103,3 +107,14 @@ def test_history_says_who_why_which_verdict_and_what_was_live_when(three_release
     live = [project.json("history", "support", "--at", at) for at in ("2000-01-01", before, rollback["at"])]
     assert [[event["to_version"] for event in events] for events in live] == [[], [3], [2]]
     assert "v3" in project.run("history", "support", "--at", before).out
+
+
+def test_the_library_takes_versions_as_people_write_them(project):
+    project.push("a"), project.push("b")
+    registry = Registry()
+    assert [registry.set_label("support", "dev", version).to_version for version in ("v1", "2")] == [1, 2]
+    with pytest.raises(Refused):
+        registry.archive("support", "v2")
+    assert registry.rollback("support", label="dev", from_version="v2", to_version="v1").version == 1
+    assert registry.archive("support", "v2") == [2]
+    assert list(inspect.signature(registry.rollback).parameters)[:2] == ["name", "label"]

@@ -109,3 +109,15 @@ def test_the_official_sdk_sends_exactly_what_the_eval_sent(sqlite, model):
     assert served.body.items() >= {"model": "gpt-4o-mini", "top_k": 5, "guided": "x"}.items()
     history = pushed(messages=CHAT).render(context="", q="", history=[reply.choices[0].message]).messages
     assert history[1] == {"role": "assistant", "content": "right"}
+
+
+def test_filters_with_arguments_push_and_an_undefined_attribute_is_named(sqlite):
+    uses = (
+        "map(attribute='text', default='') | join(', ') | replace('a', 'b') | truncate(length=9) | indent(2, true)",
+        "selectattr('text', 'eq', 'a') | sort(attribute='text', reverse=true) | batch(2) | list | tojson(indent=2)",
+        "map('string') | select | reject('eq', 1) | first | default('x', true) | trim | split(',') | length | round(1)",
+    )
+    template = "".join(f"{{{{ docs | {use} }}}}" for use in uses) + "é {% for d in docs %}{{ d.txt }}{% endfor %}"
+    sqlite.run("push", sqlite.write("p.yaml", {"template": template}))
+    with pytest.raises(InvalidInput, match=r"undefined in `d\.txt`"):
+        Client().get("p", version=1).render(docs=[{"text": "a"}])

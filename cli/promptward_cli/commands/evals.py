@@ -6,9 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from promptward.content.names import PRODUCTION, version_number
-from promptward.files import names_a_file
 from promptward_cli import output
-from promptward_cli.arguments import AllRows, Json, Label, Name, Reason, References, Version, open_registry
+from promptward_cli.arguments import (
+    AllRows,
+    Json,
+    Label,
+    Name,
+    Reason,
+    References,
+    Version,
+    name_and_versions,
+    open_registry,
+)
 
 if TYPE_CHECKING:
     from promptward.results.reports import EvalReport, GateReport
@@ -63,12 +72,10 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Run the suite on versions or working files, side by side. It moves no label."""
-    from promptward.files.drafts import read_prompt
     from promptward_evals import evaluate
 
-    registry, versions = open_registry(), versions or []
-    if names_a_file(name) and Path(name).is_file():
-        name, versions = read_prompt(name, registry.read_content).name, [name, *versions]
+    registry = open_registry()
+    name, versions = name_and_versions(registry, name, *versions or ())
     options = _options(concurrency, timeout, max_calls)
     selection: dict[str, Any] = {"suite": suite, "cases": cases or (), "tags": tags or (), "repeats": repeat}
     report = evaluate(name, versions, **selection, fresh=fresh, registry=registry, options=options)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from promptward.content.names import PRODUCTION
+from promptward.content.names import PRODUCTION, optional_version
 from promptward.errors import InvalidInput
 from promptward.terminal import local_time, table
 from promptward_cli import output
@@ -17,7 +17,6 @@ from promptward_cli.arguments import (
     Reason,
     moment,
     open_registry,
-    optional_version,
 )
 
 if TYPE_CHECKING:

@@ -1,5 +1,6 @@
 """Commands for a first look."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -8,8 +9,7 @@ import typer
 from promptward_cli import output
 from promptward_cli.arguments import Json
 
-_NEXT = """
-Next:
+_NEXT = """\
   prompts push prompts/support.yaml
   prompts suite approve evals/support.yaml
   prompts promote support v1"""
@@ -24,7 +24,8 @@ def init(
     from promptward_cli.starter import write_starter
 
     created, kept = write_starter(folder, model)
-    lines = [*(f"Created {each}" for each in created), *(f"Kept your {each}" for each in kept), _NEXT]
+    lines = [*(f"Created {each}" for each in created), *(f"Kept your {each}" for each in kept), "", "Next:"]
+    lines += [f"  cd {shlex.quote(str(folder))}"] * (folder.resolve() != Path.cwd()) + [_NEXT]
     output.present(as_json, {"created": created, "kept": kept}, "\n".join(lines))
 
 

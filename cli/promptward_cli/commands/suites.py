@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from promptward.content.names import Kind
-from promptward.errors import InvalidInput, NoRegistry, Refused
+from promptward.content.names import Kind, optional_version
+from promptward.errors import InvalidInput, NoRegistry, NotFound, Refused
 from promptward.files import names_a_file
 from promptward.terminal import count, one_line, table
 from promptward_cli import output
-from promptward_cli.arguments import Json, Message, Name, OptionalVersion, open_registry, optional_version
-from promptward_cli.commands.versions import difference_text
+from promptward_cli.arguments import Json, Message, Name, OptionalVersion, open_registry
+from promptward_cli.commands.diff import difference_text
 
 if TYPE_CHECKING:
     from promptward.content.suite import Suite
@@ -29,9 +29,17 @@ _NEW_CASES_NAMED = 20
 
 def _read(registry: "Registry", which: str, version: str | None) -> "Suite":
     from promptward_evals import load_suite
+    from promptward_evals.suites.working import edited_file
 
+    if version is not None and names_a_file(version):
+        if (suite := load_suite(version)).prompt != which:
+            raise InvalidInput(f"{version} is the suite of {suite.prompt!r}, not of {which!r}.")
+        return suite
     if not names_a_file(which):
-        return registry.read_suite(which, optional_version(version))
+        suite = registry.read_suite(which, optional_version(version))
+        if version is None and (file := edited_file(suite)):
+            output.note(f"This is the latest pushed suite. {file} differs from it; to use the file, name it instead.")
+        return suite
     if version is not None:
         raise InvalidInput("Give a file, or a name and a version.")
     return load_suite(which)
@@ -73,7 +81,7 @@ def push(
     """Store a suite for review. The gate ignores it until it is approved."""
     from promptward_evals import load_suite
 
-    pushed = open_registry().push_suite(load_suite(file), message)
+    pushed = open_registry(file).push_suite(load_suite(file), message)
     output.present(as_json, pushed, f"{pushed.name} suite v{pushed.version}")
 
 
@@ -86,9 +94,13 @@ def approve(
     as_json: Json = False,
 ) -> None:
     """Show what a suite changes, then make it the one that the gate runs. A new file is pushed too."""
-    registry = open_registry()
+    registry = open_registry(*[Path(which)] * names_a_file(which))
     suite = _read(registry, which, version)
     suite.check_approvable()
+    try:
+        registry.list_versions(suite.prompt)
+    except NotFound as error:
+        output.note(f"Note: {error}")
     replacing = _approved_version(registry, suite.prompt)
     changes, review = _review(registry, suite, replacing)
     unchanged = replacing is not None and registry.read_suite(suite.prompt, replacing).digest == suite.digest

@@ -4,11 +4,11 @@ import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from promptward.content.names import LATEST, PRODUCTION, Kind
+from promptward.content.names import Kind, optional_version
 from promptward.content.prompt import Prompt
 from promptward.errors import InvalidInput, NoRegistry
 from promptward.terminal import local_time, printable, table
@@ -22,12 +22,9 @@ from promptward_cli.arguments import (
     OptionalName,
     OptionalVersion,
     Reference,
+    name_and_versions,
     open_registry,
-    optional_version,
 )
-
-if TYPE_CHECKING:
-    from promptward.content.diff import Difference
 
 
 def push(
@@ -36,7 +33,7 @@ def push(
     as_json: Json = False,
 ) -> None:
     """Store files as new versions. Content that is already stored keeps its version."""
-    pushed = open_registry().push_files(*files, message=message)
+    pushed = open_registry(*files).push_files(*files, message=message)
     prompts = [each for each in pushed if each.kind == Kind.PROMPT]
     for each in pushed:
         if prompts and each.new and each.kind != Kind.PROMPT:
@@ -47,10 +44,11 @@ def push(
 
 
 def _find(name: str, version: str | None, label: str | None) -> Prompt:
-    if version is not None and label is not None:
-        raise InvalidInput("Give a version or --label, not both.")
     registry = open_registry()
-    return registry.fetch(name, label=label).prompt if version is None else registry.find_prompt(name, version)
+    name, given = name_and_versions(registry, name, version)
+    if len(given) + (label is not None) > 1:
+        raise InvalidInput("Give a version, a file or --label, not two of them.")
+    return registry.find_prompt(name, given[0]) if given else registry.fetch(name, label=label).prompt
 
 
 def _messages_text(messages: Sequence[dict[str, Any]]) -> str:
@@ -100,8 +98,11 @@ def _values(pairs: list[str], file: Path | None) -> dict[str, Any]:
     if file:
         from promptward.files.documents import read_document
 
-        if not isinstance(values := read_document(file).value, dict):
+        document = read_document(file)
+        if not isinstance(values := document.value, dict):
             raise InvalidInput(f"{file} should map variable names to values.")
+        with document.locating():
+            document.refuse_respelt(values)
     for pair in pairs:
         key, equals, values[key] = pair.partition("=")
         if not equals:
@@ -142,37 +143,6 @@ def list_(
         for each in listings
     )
     return output.present(as_json, listings, lambda: table(["name", "latest", "labels"], summaries))
-
-
-def diff(
-    name: Name, old: Reference = None, new: Reference = None, kind: OfKind = Kind.PROMPT, as_json: Json = False
-) -> None:
-    """Show what changed in text, tools and parameters. The default is from production to the latest version."""
-    from promptward.content.diff import differences
-
-    registry = open_registry()
-    if kind == Kind.PROMPT:
-        before, after = registry.find_prompt(name, old or PRODUCTION), registry.find_prompt(name, new or LATEST)
-        versions, changes = (before.version, after.version), differences(before.body(), after.body())
-    elif kind == Kind.SUITE or old is None:
-        raise InvalidInput(
-            "Run: prompts suite diff FILE" if kind == Kind.SUITE else "Name the version to compare from."
-        )
-    else:
-        was, now = (registry.read_content(kind, name, optional_version(each)) for each in (old, new))
-        versions, changes = (was.version, now.version), differences(was.body, now.body)
-    title = f"{name} " + " -> ".join(f"v{version}" if version else "working file" for version in versions)
-    data = {"name": name, "from": versions[0], "to": versions[1], "changes": changes}
-    output.present(
-        as_json, data, "\n".join([title, *(map(difference_text, changes) if changes else ["No difference."])])
-    )
-
-
-def difference_text(change: "Difference") -> str:
-    if change.lines:
-        return "\n".join(["", f"{change.part}:", *change.lines])
-    before, after = ("(not set)" if each is None else json.dumps(each) for each in (change.before, change.after))
-    return f"\n{change.part}: {before} -> {after}"
 
 
 def _set_archived(name: str, version: str | None, kind: Kind, archived: bool, as_json: bool) -> None:

@@ -40,7 +40,7 @@ def is_python(assertion: Mapping[str, Any]) -> bool:
 
 def looks_like_a_type(word: str, *, has_value: bool) -> bool:
     """Misspellings count, so that they are reported. A lone word such as `python` is just an answer."""
-    kind = word.removeprefix("not-")
+    kind = re.sub("[ _]", "-", word).removeprefix("not-")
     if not has_value:
         return kind.startswith(("is-", "contains-"))
     from difflib import get_close_matches
@@ -52,7 +52,9 @@ def compile_assertion(written: Mapping[str, Any], case: Case) -> Assertion:
     name, value = written["type"], written.get("value")
     kind = name.removeprefix("not-")
     if kind not in TYPES:
-        advice = "" if _ELSEWHERE.fullmatch(kind) else did_you_mean(kind, TYPES)
+        # The suggestion must keep the negation, or it would be the opposite assertion.
+        prefix = "not-" if re.match("not|does.?n|!", name) else ""
+        advice = "" if _ELSEWHERE.fullmatch(kind) else did_you_mean(name, [prefix + each for each in TYPES])
         raise InvalidField(
             f"unknown assertion {name!r}.{advice or ' The types are ' + ', '.join(TYPES) + '.'}", ("type",)
         )

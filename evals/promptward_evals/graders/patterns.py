@@ -46,6 +46,13 @@ def search_for(pattern: str) -> Callable[[str], bool]:
     """The function raises TimeoutError on a runaway search."""
     import regex
 
+    if "\b" in pattern:
+        raise InvalidField(r"holds a backspace: in double quotes, \b is one. Use single quotes, or \\b", ("value",))
+    if re.fullmatch(r"/.+/[gimsuy]*", pattern):
+        raise InvalidField(
+            r"takes no slashes around it; start it with (?i) to ignore case. To match a leading slash, write \/",
+            ("value",),
+        )
     if re.match(r"\(\?[a-z]*[ms][a-z]*\)", pattern):
         raise InvalidField(
             r"only the (?i) flag is supported. Write [^] for any character, \n for a line end", ("value",)

@@ -18,6 +18,7 @@ from promptward.gate.rules import GateSettings
 from promptward_evals.graders.assertions import compile_assertion, is_python
 from promptward_evals.suites.code import GraderCode
 from promptward_evals.suites.formats import AssertionFormat, DefaultTestFormat, SuiteFormat, TestFormat
+from promptward_evals.suites.spelling import keep_as_typed
 from promptward_evals.suites.tables import read_table
 from promptward_evals.suites.values import values_for
 
@@ -28,6 +29,8 @@ def load_suite(path: str | Path) -> Suite:
     """Checks all that can be checked without a prompt. It runs none of the suite's code."""
     document = read_document(Path(path))
     with document.locating():
+        with under("defaultTest"):
+            keep_as_typed(document, isinstance(document.value, dict) and document.value.get("defaultTest"))
         written = SuiteFormat.read(document.value)
         with under("prompt"):
             name = check_name(written.prompt or document.path.stem)
@@ -87,6 +90,7 @@ class _CaseBuilder:
 
     def add(self, source: Document, at: KeyPath, written: Any) -> None:
         try:
+            keep_as_typed(source, written)
             for case in self._expand(TestFormat.read(written)):
                 if case.id in self._places:
                     other, other_at = self._places[case.id]
@@ -136,6 +140,8 @@ class _CaseBuilder:
     def _check(self, case: Case, inherited: int) -> None:
         if case.required and not case.can_fail:
             raise InvalidField("a required case needs an assertion that can fail", ("required",))
+        if (case.threshold or 0) > 1 and not any(map(is_python, case.assertions)):
+            raise InvalidField("no score can reach this threshold. Write a share, like 0.8 for 80%.", ("threshold",))
         if len(case.assertions) == inherited and values_for(case, ["expected"]):
             readers = [each for each in case.assertions if is_python(each) or "expected" in str(each).lower()]
             if not readers:

@@ -16,7 +16,9 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30
 _SPECIAL = ("__id", "__description", "__tags", "__required", "__threshold", "__expected", "__metadata:")
 _COLUMN_NAME = re.compile(r"[^\W\d][\w :-]*")
-_ASSERTION = re.compile(r"(?P<type>[A-Za-z-]+)(?:\((?P<threshold>[\d.,]+)\))?(?:\s*:(?P<value>.*))?", re.DOTALL)
+_ASSERTION = re.compile(
+    r"(?P<type>(?i:not )?[A-Za-z_-]+)(?:\((?P<threshold>[\d.,]+)\))?(?:\s*:(?P<value>.*))?", re.DOTALL
+)
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
 
 _Row = tuple[int, list[str]]
@@ -72,8 +74,9 @@ def _layout(text: str, path: Path) -> tuple[str, int, bool]:
         for line, cells in rows:
             names = [cell.strip() for cell in cells if cell.strip()]
             special = any(name.lower().startswith(_SPECIAL) for name in names)
-            if all(map(_COLUMN_NAME.fullmatch, names)) or (special and len(names) > 1):
-                typical = len(names) > 1 and 2 * widths[len(cells)] > len(rows)
+            typical = len(names) > 1 and 2 * widths[len(cells)] > len(rows)
+            full = typical and len(names) == len(cells)
+            if full or all(map(_COLUMN_NAME.fullmatch, names)) or (special and len(names) > 1):
                 rank = (
                     special,
                     special and len(names),

@@ -1,11 +1,12 @@
 """The suite file in the project, as against the approved version in the registry."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 
 from promptward.content.suite import Suite
 from promptward.errors import InvalidInput
 from promptward.files import YAML_SUFFIXES
-from promptward.files.documents import shown
 from promptward.project import find_root
 from promptward_evals.running.options import Progress
 from promptward_evals.suites.loading import load_suite
@@ -16,15 +17,17 @@ def working_suite_file(name: str) -> Path | None:
     return next((path for path in paths if path.is_file()), None)
 
 
+def edited_file(stored: Suite) -> str | None:
+    """The working file, if it differs from this version."""
+    if not (file := working_suite_file(stored.prompt)):
+        return None
+    with suppress(InvalidInput):
+        if load_suite(file) == stored:
+            return None
+    return os.path.relpath(file)
+
+
 def note_unapproved_edits(approved: Suite, version: int, progress: Progress, advice: str) -> None:
     """Otherwise someone who edited a case would take the approved suite's results for their own."""
-    if not (file := working_suite_file(approved.prompt)):
-        return
-    try:
-        same = load_suite(file) == approved
-    except InvalidInput:
-        same = False
-    if not same:
-        progress.note(
-            f"{shown(file)} differs from the approved suite v{version}, which is used. {advice} {shown(file)}"
-        )
+    if file := edited_file(approved):
+        progress.note(f"{file} differs from the approved suite v{version}, which is used. {advice} {file}")

@@ -101,21 +101,31 @@ def _check_calls(tree: list[nodes.Node]) -> None:
         problem = None
         if isinstance(node, nodes.Include | nodes.Extends | nodes.Import | nodes.FromImport):
             problem = 'another template can be used only as {% include "name" %}'
-        elif isinstance(node, nodes.Filter) and not _is_built_in(f"1 | {node.name}"):
-            problem = f"there is no filter {node.name!r}"
-        elif isinstance(node, nodes.Test) and not _is_built_in(f"1 is {node.name}"):
+        elif isinstance(node, nodes.Filter):
+            problem = _filter_problem(node)
+        elif isinstance(node, nodes.Test) and _error_kind(f"1 is {node.name}") == "UnknownTest":
             problem = f"there is no test {node.name!r}"
         if problem:
             raise InvalidField(f"line {node.lineno} of the template: {problem}", line=node.lineno)
 
 
+def _filter_problem(node: nodes.Filter) -> str | None:
+    if _error_kind(f"1 | {node.name}") == "UnknownFilter":
+        return f"there is no filter {node.name!r}"
+    arguments = ", ".join(["1"] * len(node.args) + [f"{each.key}=1" for each in node.kwargs])
+    kind = None if node.dyn_args or node.dyn_kwargs else _error_kind(f"'' | {node.name}({arguments})")
+    if kind == "TooManyArguments":
+        return f"the filter {node.name!r} does not take these arguments. Try naming them, as in truncate(length=20)"
+    return f"the filter {node.name!r} lacks an argument" if kind == "MissingArgument" else None
+
+
 @lru_cache(maxsize=256)
-def _is_built_in(probe: str) -> bool:
+def _error_kind(probe: str) -> str | None:
     try:
         new_environment().eval_expr(probe)
     except TemplateError as error:
-        return error.kind not in ("UnknownFilter", "UnknownTest")
-    return True
+        return error.kind
+    return None
 
 
 def _compile(source: str) -> set[str]:

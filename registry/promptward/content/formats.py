@@ -25,8 +25,6 @@ def _check_schema(schema: Any, *at: str) -> None:
 
 
 class Params(Strict):
-    unknown_key_advice = " Put a parameter that only your server knows under extra_body."
-
     temperature: Annotated[float, Field(ge=0)] | None = None
     top_p: Annotated[float, Field(ge=0, le=1)] | None = None
     top_k: int | None = None
@@ -47,6 +45,10 @@ class Params(Strict):
     tool_choice: JsonValue = None
     parallel_tool_calls: bool | None = None
     extra_body: JsonObject | None = None
+
+    @classmethod
+    def advice_on(cls, key: str) -> str:
+        return f"{super().advice_on(key)} Put a parameter that only your server knows under extra_body."
 
     @field_validator("stop", mode="before")
     @classmethod
@@ -94,6 +96,10 @@ class PromptFormat(Strict):
     template: Annotated[str, Field(min_length=1)] | None = None
     response_format: JsonObject | None = None
 
+    @classmethod
+    def advice_on(cls, key: str) -> str:
+        return " It goes under `params`." if key in Params.keys else super().advice_on(key)
+
     @field_validator("response_format")
     @classmethod
     def _known_format(cls, value: JsonObject | None) -> JsonObject | None:
@@ -122,6 +128,8 @@ class ToolFormat(Strict):
     @classmethod
     def _valid_schema(cls, schema: JsonObject) -> JsonObject:
         _check_schema(schema)
+        if schema.get("type") != "object":
+            raise invalid("should be an object's schema, like {type: object, properties: {number: {type: string}}}")
         return schema
 
 

@@ -62,6 +62,10 @@ def version_number(version: int | str) -> int:
     return int(match[1])
 
 
+def optional_version(version: int | str | None) -> int | None:
+    return None if version is None else version_number(version)
+
+
 def split_pin(reference: str) -> tuple[str, int | None]:
     """`lookup@v2` names one version; `lookup` names the current one."""
     name, pinned, version = reference.partition("@")

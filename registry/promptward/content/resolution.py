@@ -50,7 +50,7 @@ class Resolver:
         for draft in drafts:
             with locate(draft):
                 if self._drafts.setdefault((draft.kind, check_name(draft.name)), draft) != draft:
-                    raise InvalidField(f"another {draft.kind} in this push is also called {draft.name!r}")
+                    raise InvalidField(f"another {draft.kind} in this push is also called {draft.name!r}. Set `name:`.")
 
     @property
     def drafts(self) -> list[Draft]:
@@ -114,6 +114,8 @@ class Resolver:
 
     def _template(self, source: str, pins: Pins) -> tuple[str, Needs]:
         check_length(len(source))
+        if re.fullmatch(r"file://\S+\s*", source):
+            raise InvalidField('file:// is not read here. Put the file in fragments/, and write {% include "name" %}.')
         if "include" in source:
             # Checked before anything is copied in, so that errors carry the author's own line numbers.
             analyse(_INCLUDE.sub(lambda match: "\n" * match[0].count("\n") if match["name"] else match[0], source))

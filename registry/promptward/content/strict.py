@@ -33,19 +33,21 @@ class Strict(BaseModel):
     model_config = ConfigDict(strict=True, allow_inf_nan=False, defer_build=True, protected_namespaces=())
 
     keys: ClassVar[frozenset[str]] = frozenset()
-    unknown_key_advice: ClassVar[str] = ""
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         cls.keys = frozenset(field.alias or name for name, field in cls.model_fields.items())
+
+    @classmethod
+    def advice_on(cls, key: str) -> str:
+        return did_you_mean(key, cls.keys) or f" The keys are {', '.join(sorted(cls.keys))}."
 
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, value: Any) -> Any:
         if isinstance(value, dict) and not cls.keys.issuperset(value):
             key = str(next(key for key in value if key not in cls.keys))
-            advice = did_you_mean(key, cls.keys) or f" The keys are {', '.join(sorted(cls.keys))}."
-            raise invalid(f"unknown key {key!r}.{advice}{cls.unknown_key_advice}", key)
+            raise invalid(f"unknown key {key!r}.{cls.advice_on(key)}", key)
         return value
 
     @classmethod

@@ -37,16 +37,19 @@ def render(source: str, values: Mapping[str, Any]) -> str:
     try:
         return _compiled(source)(**values)
     except TemplateError as error:
-        raise InvalidField(_explain(error), line=error.line) from error
+        raise InvalidField(_explain(error, source), line=error.line) from error
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         # From a method of a list or dict that the template called.
         raise InvalidField(f"the template failed: {error}") from error
 
 
-def _explain(error: TemplateError) -> str:
+def _explain(error: TemplateError, source: str) -> str:
     if error.kind == "OutOfFuel":
         return OUT_OF_FUEL
-    problem = error.detail or ("a value is undefined" if error.kind == "UndefinedError" else error.message)
+    problem = error.detail or error.message
+    if error.kind == "UndefinedError":
+        where = source.encode()[slice(*error.range)].decode(errors="replace")[:80] if error.range else ""
+        problem = f"a value is undefined{f' in `{where}`' if where else ''}"
     return f"line {error.line} of the template: {problem}"
 
 

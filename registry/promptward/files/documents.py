@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from promptward import limits
-from promptward.errors import InvalidField, InvalidInput
+from promptward.errors import InvalidField, InvalidInput, KeyPath
 
 _WORDS = {"": None, "~": None} | {
     spell(word): value
@@ -27,6 +27,7 @@ _NUMBER = re.compile(
     r"(?P<decimal>[-+]?[0-9]{1,1000})|(?P<prefixed>0o[0-7]{1,1000}|0x[0-9a-fA-F]{1,800})"
     r"|(?P<real>[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
 )
+_HASH = re.compile(r" #[^\s#]")
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
 _QUOTE_ADVICE = "Put a value that starts with {{ in quotes."
 
@@ -44,6 +45,20 @@ class Document:
     lines: dict[int, dict[Any, int]] = field(default_factory=dict)
     # For `|` blocks, whose lines are the file's lines: the line before the text.
     blocks: dict[tuple[int, Any], int] = field(default_factory=dict)
+    # What was typed for each unquoted value that reads back differently, like 007.
+    spellings: dict[tuple[int, Any], str] = field(default_factory=dict)
+
+    def refuse_respelt(self, values: Any, at: KeyPath = ()) -> None:
+        """For values that a template prints: the model would get other text than was typed."""
+        entries = values.items() if isinstance(values, dict) else enumerate(values) if isinstance(values, list) else ()
+        for key, value in entries:
+            typed = self.spellings.get((id(values), key))
+            if typed == "":
+                raise InvalidField('is empty. Write "" for empty text, or null.', (*at, key))
+            if typed and type(value) is not bool:
+                advice = f'Write "{typed}" in quotes to keep it as typed, or else {value}.'
+                raise InvalidField(f"YAML reads {typed} as the number {value}. {advice}", (*at, key))
+            self.refuse_respelt(value, (*at, key))
 
     def place(self, error: InvalidField) -> str:
         line, container = 0, self.value
@@ -125,7 +140,8 @@ def _finite(text: str) -> float:
 
 
 def parse_yaml(source: bytes | str, path: Path) -> Document:
-    builder = _Builder(Document(path, None))
+    text = source.decode(json.detect_encoding(source), "replace") if isinstance(source, bytes) else source
+    builder = _Builder(Document(path, None), text)
     try:
         for event in iter(yaml.CSafeLoader(source).get_event, None):
             builder.take(event)
@@ -133,7 +149,7 @@ def parse_yaml(source: bytes | str, path: Path) -> Document:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         begun = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
         raise InvalidInput(
-            f"{shown(path)}:{line}: not valid YAML: {error.problem}{begun}.{_invisible(source, line)}"
+            f"{shown(path)}:{line}: not valid YAML: {error.problem}{begun}.{_invisible(text, line)}"
         ) from error
     except yaml.YAMLError as error:
         reason = getattr(error, "reason", error)
@@ -141,9 +157,8 @@ def parse_yaml(source: bytes | str, path: Path) -> Document:
     return builder.document
 
 
-def _invisible(source: bytes | str, line: int) -> str:
+def _invisible(text: str, line: int) -> str:
     """Names a likely cause that cannot be seen in an editor."""
-    text = source.decode(errors="replace") if isinstance(source, bytes) else source
     near = "\n".join(text.split("\n", line)[max(line - 2, 0) : line])
     causes = {"\t": " Indent with spaces, not tabs.", "\xa0": " Replace the no-break space with a plain one."}
     return "".join(advice for character, advice in causes.items() if character in near)
@@ -165,6 +180,7 @@ class _Anchored(NamedTuple):
     values: int
     characters: int
     height: int
+    spelling: str | None = None
 
 
 @dataclass(slots=True)
@@ -175,15 +191,19 @@ class _Open:
     anchor: str | None
     values_before: int
     characters_before: int
+    in_brackets: bool
     height: int = 1
     key: str | None = None
     merged: Any = None
 
 
 class _Builder:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, text: str) -> None:
         self.document = document
+        self._source_lines = re.split("\r\n|[\r\n\x85\u2028\u2029]", text) if _HASH.search(text) else None
         self._open: list[_Open] = []
+        # A mapping that was only merged would be freed, and another would take its id.
+        self._built: list[Any] = []
         self._anchors: dict[str, _Anchored] = {}
         self._values = self._characters = self._aliased_values = 0
 
@@ -198,7 +218,9 @@ class _Builder:
             self._refuse_tag(event, line)
             self._check_depth(1, line)
             container: Any = {} if kind is yaml.MappingStartEvent else []
-            self._open.append(_Open(container, {}, line, event.anchor, self._values, self._characters))
+            self._open.append(
+                _Open(container, {}, line, event.anchor, self._values, self._characters, event.flow_style)
+            )
         elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
             self._close(self._open.pop())
         elif kind is yaml.AliasEvent:
@@ -220,13 +242,30 @@ class _Builder:
             self._refuse_tag(event, line)
         top = self._open[-1] if self._open else None
         is_key = top is not None and top.key is None and type(top.container) is dict
-        value = text if is_key or event.style or event.tag else _plain_scalar(text)
+        value, spelling = text, None
+        if not (is_key or event.style or event.tag):
+            value = _plain_scalar(text)
+            if top and (not text or self._source_lines):
+                self._refuse_cut_text(event, top, line)
+            if value is not text and (not text or (value is not None and json.dumps(value) != text)):
+                spelling = text
         self._characters += len(text)
         if event.anchor:
-            self._anchors[event.anchor] = _Anchored(value, 1, len(text), 0)
+            self._anchors[event.anchor] = _Anchored(value, 1, len(text), 0, spelling)
         if event.style == "|" and top:
             self.document.blocks[id(top.container), top.key] = line
-        self._add(value, line, 0)
+        self._add(value, line, 0, spelling)
+
+    def _refuse_cut_text(self, event: Any, top: _Open, line: int) -> None:
+        """Both are valid YAML, which silently drops the rest of a sentence."""
+        text, end = event.value, event.end_mark
+        if not text and top.in_brackets:
+            problem = f"{top.key!r} reads as a key with no value. Inside {{ }}, put text that holds a comma in quotes."
+            raise self._error(line, problem)
+        rest = self._source_lines[end.line][end.column :] if self._source_lines and text else ""
+        if _HASH.match(rest) and (" " in text or rest[2].isdigit()):
+            problem = f"{rest.split()[0]} starts a comment. Put the whole text in quotes, or a space after the #."
+            raise self._error(end.line + 1, problem)
 
     def _alias(self, name: str, line: int) -> None:
         if not (anchored := self._anchors.get(name)):
@@ -238,21 +277,25 @@ class _Builder:
         if self._aliased_values > limits.ALIAS_VALUES or self._characters > limits.ALIAS_CHARACTERS:
             limit = f"{limits.ALIAS_VALUES:,} values or {limits.ALIAS_CHARACTERS // 2**20} MB"
             raise self._error(line, f"aliases expand past the limit of {limit}.")
-        self._add(anchored.value, line, anchored.height)
+        self._add(anchored.value, line, anchored.height, anchored.spelling)
 
     def _close(self, done: _Open) -> None:
         if done.merged is not None:
             for source in done.merged if isinstance(done.merged, list) else [done.merged]:
                 if not isinstance(source, dict):
                     raise self._error(done.lines["<<"], "<< takes a mapping or a list of mappings.")
-                done.container.update({key: value for key, value in source.items() if key not in done.container})
+                for key in [key for key in source if key not in done.container]:
+                    done.container[key] = source[key]
+                    if (typed := self.document.spellings.get((id(source), key))) is not None:
+                        self.document.spellings[id(done.container), key] = typed
         self.document.lines[id(done.container)] = done.lines
+        self._built.append(done.container)
         if done.anchor:
             size = self._values - done.values_before, self._characters - done.characters_before
             self._anchors[done.anchor] = _Anchored(done.container, *size, done.height)
         self._add(done.container, done.line, done.height)
 
-    def _add(self, value: Any, line: int, height: int) -> None:
+    def _add(self, value: Any, line: int, height: int, spelling: str | None = None) -> None:
         self._values += 1
         if not self._open:
             if self.document.value is None:
@@ -263,6 +306,9 @@ class _Builder:
         top = self._open[-1]
         if height >= top.height:
             top.height = height + 1
+        if spelling is not None:
+            key = len(top.container) if type(top.container) is list else top.key
+            self.document.spellings[id(top.container), key] = spelling
         if type(top.container) is list:
             top.lines[len(top.container)] = line
             top.container.append(value)

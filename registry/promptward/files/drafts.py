@@ -1,5 +1,7 @@
 """Reads prompt, tool and fragment files, with the tool and fragment files that they refer to."""
 
+import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -9,11 +11,13 @@ from promptward.content.names import Kind
 from promptward.content.prompt import Prompt
 from promptward.content.resolution import Resolver
 from promptward.errors import InvalidField, InvalidInput, NotFound, did_you_mean
-from promptward.files import TEXT_SUFFIXES, YAML_SUFFIXES
+from promptward.files import TEXT_SUFFIXES, YAML_SUFFIXES, names_a_file
 from promptward.files.documents import Document, read_document, read_text, shown
 from promptward.project import find_root
 
 _FOLDERS = {Kind.PROMPT: "prompts", Kind.TOOL: "tools", Kind.FRAGMENT: "fragments"}
+_PROMPT_KEYS = {"messages", "template", "model", "params", "tools"}
+_FRONT_MATTER = re.compile(r"---\n(?:(?!---).*\n)*?(?:name|model|params|tools|temperature):.*\n(?:.*\n)*?---")
 
 Stored = Callable[[Kind, str, int | None], Content]
 
@@ -24,7 +28,9 @@ def files_under(paths: Iterable[str | Path]) -> list[Path]:
         found = [path]
         if path.is_dir():
             found = [
-                each for each in sorted(path.rglob("[!.]*")) if each.suffix.lower() in YAML_SUFFIXES + TEXT_SUFFIXES
+                each
+                for each in sorted(path.rglob("*"))
+                if names_a_file(each) and "/." not in f"/{each.relative_to(path).as_posix()}"
             ]
             found = [each for each in found if each.is_file() and each.stem.lower() != "readme"]
         if not found:
@@ -39,6 +45,7 @@ class DraftFiles:
     def __init__(self, paths: Iterable[str | Path], stored: Stored) -> None:
         self._stored = stored
         self._documents: dict[int, Document] = {}
+        self._stems: dict[Path, defaultdict[str, list[Path]]] = {}
         files = files_under(paths)
         given = [self._read(path) for path in files]
         resolver = Resolver(given, self._find, locate=self._locate)
@@ -58,6 +65,10 @@ class DraftFiles:
             document = read_document(path)
         elif path.suffix.lower() in TEXT_SUFFIXES:
             value = {"template": read_text(path)}
+            if _FRONT_MATTER.match(value["template"][:4000]):
+                raise InvalidInput(
+                    f"{shown(path)}:1: front matter would be sent as text. Use a .yaml file for settings."
+                )
             document = Document(path, value, {id(value): {"template": 1}}, {(id(value), "template"): 0})
         else:
             raise InvalidInput(f"{shown(path)} should end in one of {', '.join(YAML_SUFFIXES + TEXT_SUFFIXES)}.")
@@ -65,15 +76,33 @@ class DraftFiles:
             if not isinstance(document.value, dict):
                 raise InvalidField("should be a mapping, with `messages` or `template` for a prompt")
             if "tests" in document.value:
-                raise InvalidField(f"is a suite. Run: prompts suite approve {shown(path)}")
+                raise InvalidField("is a suite. It goes to `prompts suite approve`, or to `prompts eval NAME --suite`.")
             keys = document.value.keys()
-            if kind != Kind.FRAGMENT and not keys & {"messages", "template"} and keys & {"description", "parameters"}:
+            if kind != Kind.FRAGMENT and not keys & _PROMPT_KEYS and keys & {"description", "parameters"}:
                 kind = Kind.TOOL
+            if kind == Kind.PROMPT and "name" not in keys:
+                self._refuse_namesakes(path.absolute())
             own_name = document.value.get("name", name or stem)
             if not isinstance(own_name, str) or (name and own_name != name):
                 raise InvalidField(f"should be {name!r}, like the file" if name else "should be text", ("name",))
         self._documents[id(document.value)] = document
         return Draft(kind or Kind.PROMPT, own_name, document.value)
+
+    def _refuse_namesakes(self, path: Path) -> None:
+        """team/greet.yaml and sales/greet.yaml would become versions of one prompt, which cannot be undone."""
+        folder = next(parent for parent in path.parents if parent.name == _FOLDERS[Kind.PROMPT])
+        if path.parent == folder:
+            return
+        if folder not in self._stems:
+            self._stems[folder] = defaultdict(list)
+            for file in files_under([folder]):
+                self._stems[folder][file.stem].append(file)
+        for other in self._stems[folder][path.stem]:
+            if other.parent != path.parent and not _names_itself(other):
+                name = path.relative_to(folder).with_suffix("").as_posix()
+                raise InvalidField(
+                    f"{shown(other)} would be called {path.stem!r} too. Add `name: {name}`, or rename it."
+                )
 
     def _find(self, kind: Kind, name: str, version: int | None) -> Draft | Content:
         if version is not None:
@@ -92,6 +121,11 @@ class DraftFiles:
             raise NotFound(
                 f"there is no {kind} {name!r} in {_FOLDERS[kind]}/ or in the registry.{did_you_mean(name, nearby)}"
             ) from None
+
+
+def _names_itself(path: Path) -> bool:
+    value = read_document(path).value if path.suffix.lower() in YAML_SUFFIXES else None
+    return isinstance(value, dict) and "name" in value
 
 
 def _place(path: Path) -> tuple[Kind | None, str]:

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from promptward.content.names import Kind, check_name
+from promptward.content.names import Kind, check_name, optional_version
 from promptward.errors import InvalidInput, Refused
 from promptward.store.labels import live_events
 from promptward.store.operation import Role, Session, operation
@@ -49,7 +49,7 @@ def _labels(session: Session, kind: Kind, name: str | None = None) -> defaultdic
 
 @operation(Role.EDITOR)
 def list_names(session: Session, kind: Kind = Kind.PROMPT, *, archived: bool = False) -> list[Listing]:
-    query = sa.select(versions.c.name, sa.func.max(versions.c.number)).where(versions.c.kind == kind.value)
+    query = sa.select(versions.c.name, sa.func.max(versions.c.number)).where(versions.c.kind == str(kind))
     if not archived:
         query = query.where(~IS_ARCHIVED)
     labels = _labels(session, kind)
@@ -78,10 +78,10 @@ def list_versions(
 
 @operation(Role.EDITOR, writes=True)
 def archive(
-    session: Session, name: str, version: int | None = None, kind: Kind = Kind.PROMPT, *, archived: bool = True
+    session: Session, name: str, version: int | str | None = None, kind: Kind = Kind.PROMPT, *, archived: bool = True
 ) -> list[int]:
     """Hides one version or all, or with `archived=False` shows them again. Returns those that changed."""
-    name = check_name(name)
+    name, version = check_name(name), optional_version(version)
     if kind == Kind.SUITE:
         raise InvalidInput("Suites are not archived. Approve a newer one instead.")
     read_content.run(session, kind, name, latest_number(session, kind, name) if version is None else version)

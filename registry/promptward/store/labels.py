@@ -8,7 +8,7 @@ from typing import Literal
 import sqlalchemy as sa
 
 from promptward.client.source import Served
-from promptward.content.names import LATEST, PRODUCTION, Kind, check_label, check_name, check_note
+from promptward.content.names import LATEST, PRODUCTION, Kind, check_label, check_name, check_note, optional_version
 from promptward.errors import InvalidInput, NotFound, Refused
 from promptward.store.database import insert_new
 from promptward.store.operation import Role, Session, operation
@@ -123,9 +123,11 @@ def check_not_archived(session: Session, name: str, version: int) -> None:
 
 
 @operation(Role.EDITOR, writes=True)
-def set_label(session: Session, name: str, label: str, version: int | None, reason: str = "") -> LabelEvent | None:
+def set_label(
+    session: Session, name: str, label: str, version: int | str | None, reason: str = ""
+) -> LabelEvent | None:
     """Points an unprotected label at a version, or removes it. Returns None when it is already there."""
-    name, label = check_name(name), check_label(label)
+    name, label, version = check_name(name), check_label(label), optional_version(version)
     if version is not None:
         read_prompt(session, name, version)
     if label in list_protected.run(session):

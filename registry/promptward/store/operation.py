@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
-from functools import partial
+from functools import cached_property, wraps
+from types import MethodType
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
 
 from sqlalchemy import Connection
@@ -63,9 +64,17 @@ class Operation(Generic[P, R]):
     creates: bool
 
     def __get__(self, registry: Caller | None, _: type | None = None) -> Callable[P, R]:
-        method = self.run if registry is None else partial(registry.call, self)
-        method.__doc__ = self.run.__doc__
-        return method  # type: ignore[return-value]
+        return self._method if registry is None else MethodType(self._method, registry)
+
+    @cached_property
+    def _method(self) -> Any:
+        """Bound to a registry, it shows the operation's own signature, without the session."""
+
+        @wraps(self.run)
+        def method(registry: Caller, /, *args: P.args, **kwargs: P.kwargs) -> R:
+            return registry.call(self, *args, **kwargs)
+
+        return method
 
 
 def operation(

@@ -7,7 +7,7 @@ from datetime import timedelta
 import sqlalchemy as sa
 
 from promptward.content.digest import digest_of
-from promptward.content.names import PRODUCTION, check_label, check_note
+from promptward.content.names import PRODUCTION, check_label, check_note, version_number
 from promptward.content.prompt import Prompt
 from promptward.content.suite import Suite
 from promptward.errors import Conflict, InvalidInput, NotFound
@@ -58,9 +58,11 @@ def rules_of(suite: Suite, accept: Sequence[str]) -> Rules:
 def read_matchup(session: Session, name: str, version: int, label: str = PRODUCTION) -> Matchup:
     label, candidate = check_label(label), read_prompt(session, name, version)
     name = candidate.name
-    check_not_archived(session, name, version)
+    check_not_archived(session, name, version_number(version))
     if not (approval := current_approval.run(session, name)):
-        raise NotFound(f"{name} has no approved suite. Run: prompts suite approve evals/{name}.yaml")
+        raise NotFound(
+            f"{name} has no approved suite. In the project's root, run: prompts suite approve evals/{name}.yaml"
+        )
     event = last_event(session, name, label)
     baseline = read_prompt(session, name, event.to_version) if event and event.to_version else None
     suite = read_suite.run(session, name, approval.version)
@@ -88,7 +90,7 @@ def start_promotion(session: Session, name: str, version: int, endpoints: Mappin
     sides = [Subject.of(side, prompt, endpoints[side]) for side, prompt in matchup.sides.items()]
     # A version that was rolled back has shown its old samples to be misleading.
     trails = (trail(history.run(session, name, label)) for label in list_protected.run(session))
-    undone_by = max(each.undone.get(version, 0) for each in trails)
+    undone_by = max(each.undone.get(version_number(version), 0) for each in trails)
     sampled = suite.sampling_digest([case.id for case in suite.gate_cases])
     fingerprint = digest_of([[(side.digest, side.endpoint) for side in sides], sampled, undone_by])
     trial = kept_trial(session, "promote", name, fingerprint)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from promptward.content.names import PRODUCTION, Kind, check_name
+from promptward.content.names import PRODUCTION, Kind, check_name, optional_version
 from promptward.errors import Refused
 from promptward.store.labels import LabelEvent, history, list_protected, move, no_such_label
 from promptward.store.operation import Role, Session, operation
@@ -50,12 +50,12 @@ def rollback(
     name: str,
     *,
     label: str = PRODUCTION,
-    from_version: int | None = None,
-    to_version: int | None = None,
+    from_version: int | str | None = None,
+    to_version: int | str | None = None,
     reason: str = "",
 ) -> RolledBack:
     """With `from_version` it acts only while that version is live, so two responders roll back once."""
-    name = check_name(name)
+    name, from_version, to_version = check_name(name), optional_version(from_version), optional_version(to_version)
     events = history.run(session, name, label)
     if not events or (current := events[-1].to_version) is None:
         raise no_such_label(session, name, label)

@@ -43,7 +43,7 @@ def current_approval(session: Session, name: str) -> Approval | None:
 
 
 @operation(Role.REVIEWER, creates=True)
-def approve_suite(session: Session, suite: Suite, *, replacing: int | None, message: str = "") -> Approval:
+def approve_suite(session: Session, suite: Suite, *, replacing: int | None = None, message: str = "") -> Approval:
     """Pushes the suite if it is new. `replacing` is the approved version that the reviewer compared it with."""
     suite.check_approvable()
     pushed = push_suite.run(session, suite, message)
@@ -51,6 +51,7 @@ def approve_suite(session: Session, suite: Suite, *, replacing: int | None, mess
     if current and current.version == pushed.version:
         return current
     if (current.version if current else None) != replacing:
-        raise Conflict(f"Another suite for {suite.prompt} was approved meanwhile. Review yours against it again.")
+        approved = f"suite v{current.version}" if current else "no suite"
+        raise Conflict(f"{suite.prompt} has {approved} approved, which yours was not compared with. Review it again.")
     values = {"name": pushed.name, "version": pushed.version, **session.signature}
     return Approval(*session.connection.execute(approvals.insert().returning(*approvals.c), values).one())

@@ -35,7 +35,7 @@ class Pushed:
 
 
 def named(kind: Kind, name: str) -> sa.ColumnElement[bool]:
-    return (versions.c.kind == kind.value) & (versions.c.name == name)
+    return (versions.c.kind == str(kind)) & (versions.c.name == name)
 
 
 @operation(Role.EDITOR, creates=True)
@@ -108,7 +108,7 @@ def latest_number(session: Session, kind: Kind, name: str) -> int:
     """Raises NotFound for a name that was never pushed."""
     if latest := session.connection.scalar(sa.select(sa.func.max(versions.c.number)).where(named(kind, name))):
         return int(latest)
-    names = session.connection.scalars(sa.select(versions.c.name).where(versions.c.kind == kind.value).distinct())
+    names = session.connection.scalars(sa.select(versions.c.name).where(versions.c.kind == str(kind)).distinct())
     raise NotFound(f"There is no {kind} called {name!r}.{did_you_mean(name, names)}")
 
 
