@@ -1,6 +1,9 @@
 import itertools
 import json
+import shutil
 import socket
+import ssl
+import subprocess
 import threading
 import time
 from email.utils import formatdate
@@ -142,6 +145,29 @@ def test_a_reply_with_numbers_that_json_lacks_is_stored(project, model):
     model.answer = lambda call: Raw(200, body.replace('"huge"', "1e999").encode())
     project.run("eval", "support")
     assert project.json("show", 1)["samples"][0]["attempt"]["transcript"]["tool_calls"] == [{"a": None, "b": None}]
+
+
+def test_a_proxy_carries_the_call(sample, model, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://me:secret-word@127.0.0.1:{model.server_port}")
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://provider.invalid/v1")
+    assert sample("right").status == "passed"
+    assert (model.calls[0].headers["host"], "proxy-authorization" in model.calls[0].headers) == (
+        "provider.invalid",
+        True,
+    )
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_https_needs_a_trusted_certificate(sample, model, monkeypatch):
+    request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test -addext"
+    subprocess.run(["openssl", *request.split(), "subjectAltName=IP:127.0.0.1"], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("cert.pem", "key.pem")
+    model.socket = context.wrap_socket(model.socket, server_side=True)
+    monkeypatch.setenv("OPENAI_BASE_URL", model.url.replace("http:", "https:"))
+    assert "CERTIFICATE_VERIFY_FAILED" in sample("right").attempt.transcript.error
+    monkeypatch.setenv("SSL_CERT_FILE", "cert.pem")
+    assert sample("right").status == "passed"
 
 
 def test_concurrency_is_bounded_and_used(sqlite, model):

@@ -6,16 +6,18 @@ import time
 import urllib.request
 from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any, NamedTuple, cast
+from ssl import SSLContext
+from typing import Any, NamedTuple
 
 import aiohttp
-import httpx
-from httpx_aiohttp import AiohttpTransport
+from aiohttp.http import HttpProcessingError
+from yarl import URL
 
 from promptward import limits
 from promptward.errors import InvalidInput
-from promptward_evals.redaction import REAL_KEY_CHARACTERS, redactor
+from promptward_evals.redaction import REAL_KEY_CHARACTERS, environment_secrets, redactor
 
+_IDLE_SECONDS = 5
 _HEADERS = {"Content-Type": "application/json", "Accept-Encoding": "identity", "User-Agent": "promptward"}
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -41,63 +43,82 @@ class Response(NamedTuple):
 
 
 class Endpoint:
-    """httpx's own pool collapses under many connections, so aiohttp's carries the calls. Redirects are not followed."""
+    """On aiohttp, because httpx's pool collapses under many connections. Redirects are not followed."""
 
     def __init__(self, base_url: str, path: str, headers: Mapping[str, str], key: str, variables: str) -> None:
         try:
-            base = httpx.URL(base_url)
-        except httpx.InvalidURL:
-            base = httpx.URL()
-        if base.scheme not in ("http", "https") or not base.host or base.userinfo or (base.port or 0) > 65535:
+            base = URL(base_url)
+        except ValueError:
+            base = URL()
+        if base.scheme not in ("http", "https") or not base.raw_host or base.user or base.password:
             raise InvalidInput(
                 f"{variables}_BASE_URL should look like https://host/v1, with no user or password in it."
             )
         if not all(value.isascii() and value.isprintable() for value in headers.values()):
             raise InvalidInput(f"{variables}_API_KEY or a related variable holds a character that no header can carry.")
-        self.public_url = str(base.copy_with(query=None, fragment=None)).rstrip("/")
-        self._url = base.copy_with(path=base.path.rstrip("/") + path)
-        self._headers = httpx.Headers({**_HEADERS, **headers})
-        secrets = (key, *base.params.values(), *(pair.rpartition("=")[2] for pair in base.query.decode().split("&")))
-        self.redact = redactor(secret for secret in secrets if len(secret) >= 6)
+        self.public_url = str(base.with_query(None).with_fragment(None)).rstrip("/")
+        self._url = base.with_path(base.raw_path.rstrip("/") + path, encoded=True, keep_query=True)
+        self._headers = {**_HEADERS, **headers}
+        self._proxy = _proxy_for(base)
+        secrets = (key, *base.query.values(), *(pair.rpartition("=")[2] for pair in base.raw_query_string.split("&")))
+        self.redact = redactor(secret for secret in (*secrets, *environment_secrets()) if len(secret) >= 6)
         self._redact_reply = redactor([key] if len(key) >= REAL_KEY_CHARACTERS else [])
-        proxy = None if urllib.request.proxy_bypass(base.host) else urllib.request.getproxies().get(base.scheme)
-        self._transport = AiohttpTransport(
-            # Loading the certificate authorities is slow, and plain HTTP has no use for them.
-            verify=base.scheme == "https" or bool(proxy),
-            limits=httpx.Limits(max_connections=None),
-            proxy=httpx.Proxy(proxy if "://" in proxy else f"http://{proxy}") if proxy else None,
+        # Loading the certificate authorities is slow, and plain HTTP has no use for them.
+        self._tls = _trusted_authorities() if base.scheme == "https" else True
+        self._session: aiohttp.ClientSession | None = None
+
+    def _open(self) -> aiohttp.ClientSession:
+        """A session needs the running loop, and providers are set up outside it."""
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=self._tls, keepalive_timeout=_IDLE_SECONDS),
+            headers=self._headers,
+            proxy=self._proxy,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            # The runner times each call.
+            timeout=aiohttp.ClientTimeout(),
+            auto_decompress=False,
         )
+        return self._session
 
     async def post(self, body: Mapping[str, Any]) -> Response:
-        # Given as a stream, the body skips httpx's own preparation of headers, which aiohttp repeats anyway.
-        request = httpx.Request(
-            "POST", self._url, headers=self._headers, stream=httpx.ByteStream(_encode(body).encode())
-        )
-        request.read()
-        data = bytearray()
+        session, data = self._session or self._open(), bytearray()
         try:
-            response = await self._transport.handle_async_request(request)
-            try:
-                async for chunk in cast(httpx.AsyncByteStream, response.stream):
+            async with session.post(self._url, data=_encode(body).encode(), allow_redirects=False) as response:
+                while chunk := await response.content.readany():
                     data += chunk
                     if len(data) > limits.REPLY_BYTES:
                         raise CallFailed(f"the reply is larger than the limit of {limits.REPLY_BYTES // 2**20} MB")
-            finally:
-                await response.aclose()
-        except (httpx.HTTPError, aiohttp.ClientError, OSError) as error:
+        except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
             raise CallFailed(self.redact(f"{self.public_url}: {str(error) or type(error).__name__}")) from error
-        text = (self._redact_reply if response.is_success else self.redact)(data.decode(errors="replace"))
+        succeeded = response.status == 200
+        text = (self._redact_reply if succeeded else self.redact)(data.decode(errors="replace"))
         try:
             parsed = _decode(text)
         except (ValueError, RecursionError):
             parsed = text
-        return Response(response.status_code, parsed, None if response.is_success else _retry_after(response.headers))
+        return Response(response.status, parsed, None if succeeded else _retry_after(response.headers))
 
     async def aclose(self) -> None:
-        await self._transport.aclose()
+        if self._session:
+            await self._session.close()
 
 
-def _retry_after(headers: httpx.Headers) -> float | None:
+def _proxy_for(url: URL) -> str | None:
+    proxy = None if urllib.request.proxy_bypass(url.raw_host or "") else urllib.request.getproxies().get(url.scheme)
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+def _trusted_authorities() -> SSLContext:
+    """The same that the providers' own SDKs trust, SSL_CERT_FILE included."""
+    import httpx
+
+    try:
+        return httpx.create_ssl_context()
+    except OSError as error:
+        raise InvalidInput(f"SSL_CERT_FILE or SSL_CERT_DIR cannot be used: {error}") from error
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         try:
             seconds = float(headers.get(name, "")) / per_second

@@ -238,7 +238,7 @@ class _Builder:
 
     def _scalar(self, event: Any, line: int) -> None:
         text = event.value
-        if event.tag not in _TEXT_TAGS:
+        if event.tag and event.tag not in _TEXT_TAGS:
             self._refuse_tag(event, line)
         top = self._open[-1] if self._open else None
         is_key = top is not None and top.key is None and type(top.container) is dict

@@ -156,15 +156,3 @@ def _parse(url: str) -> sa.URL:
         "The registry's URL should be sqlite:///path/to/file.db or postgresql://user:password@host/database "
         "(with any @ in the password written as %40). Check PROMPTS_URL and prompts.yaml."
     )
-
-
-def insert_new(connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
-    """Rows whose unique key is taken are skipped: the first stored stays."""
-    if not rows:
-        return
-    if connection.dialect.name == "sqlite":
-        connection.execute(table.insert().prefix_with("OR IGNORE"), rows)
-    else:
-        from sqlalchemy.dialects.postgresql import insert
-
-        connection.execute(insert(table).inline().on_conflict_do_nothing(), rows)

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from promptward.client.source import Served
 from promptward.content.names import LATEST, PRODUCTION, Kind, check_label, check_name, check_note, optional_version
 from promptward.errors import InvalidInput, NotFound, Refused
-from promptward.store.database import insert_new
+from promptward.store.inserts import insert_new
 from promptward.store.operation import Role, Session, operation
 from promptward.store.tables import label_events, protected_labels
 from promptward.store.versions import is_archived, latest_number, read_prompt

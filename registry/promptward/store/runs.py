@@ -15,6 +15,8 @@ from promptward.store.operation import Role, Session, operation
 from promptward.store.tables import runs, subjects, trials, verdicts
 from promptward.store.versions import read_body
 
+_last_suite: tuple[str, Suite] | None = None
+
 
 def kept_trial(session: Session, kind: RunKind, name: str, fingerprint: str) -> int | None:
     """The newest trial whose samples still count."""
@@ -57,7 +59,12 @@ def close_run(session: Session, outcome: str, report: GateReport | EvalReport) -
 
 
 def suite_of(session: Session, run: Run) -> Suite:
-    return Suite.from_body(read_body(session, run.suite_digest))
+    """Each round of a run reads its suite again. A digest names one content, so the last can be kept."""
+    global _last_suite
+    kept = _last_suite
+    if kept is None or kept[0] != run.suite_digest:
+        _last_suite = kept = run.suite_digest, Suite.from_body(read_body(session, run.suite_digest))
+    return kept[1]
 
 
 def _select_runs(session: Session, *conditions: sa.ColumnElement[bool], limit: int) -> list[Run]:
@@ -104,7 +111,7 @@ def list_runs(session: Session, name: str | None = None, limit: int = 20) -> lis
 @operation(Role.EDITOR)
 def read_run_suite(session: Session, run_id: int) -> Suite:
     """The cases and graders that the run used, even if they were never pushed."""
-    return suite_of(session, read_run.run(session, run_id))
+    return Suite.from_body(read_body(session, read_run.run(session, run_id).suite_digest))
 
 
 @operation(Role.EDITOR)

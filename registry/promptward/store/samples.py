@@ -13,7 +13,7 @@ from promptward.results.ledger import Call, Ledger
 from promptward.results.reports import Failure
 from promptward.results.runs import Run
 from promptward.results.samples import REPLIES, Attempt, Check, Grade, Result, Sample, Transcript
-from promptward.store.database import insert_new
+from promptward.store.inserts import insert_new
 from promptward.store.operation import Role, Session, operation
 from promptward.store.runs import open_run, read_run, suite_of
 from promptward.store.tables import attempts, grades, runs, verdicts
@@ -70,9 +70,11 @@ def _stored_replies(session: Session, trial: int, keys: set[tuple[int, int]]) ->
     stored = set()
     for owner in {run_id for run_id, _ in keys}:
         numbers = [number for run_id, number in keys if run_id == owner]
-        query = sa.select(attempts.c.number).where(attempts.c.run_id == owner, attempts.c.trial_id == trial, _IS_REPLY)
-        found = session.connection.scalars(query.where(attempts.c.number.between(min(numbers), max(numbers))))
-        stored |= {(owner, number) for number in found.all()}
+        # One row, for the same reason that inserts are one statement.
+        query = sa.select(sa.func.aggregate_strings(sa.cast(attempts.c.number, sa.Text), " "))
+        query = query.where(attempts.c.run_id == owner, attempts.c.trial_id == trial, _IS_REPLY)
+        found = session.connection.scalar(query.where(attempts.c.number.between(min(numbers), max(numbers))))
+        stored |= {(owner, int(number)) for number in (found or "").split()}
     return stored
 
 

@@ -10,7 +10,7 @@ from promptward.content.draft import Content, Draft
 from promptward.content.names import Kind, check_name, check_note, version_number
 from promptward.content.prompt import Prompt
 from promptward.errors import NotFound, did_you_mean
-from promptward.store.database import insert_new
+from promptward.store.inserts import insert_new
 from promptward.store.operation import Role, Session, operation
 from promptward.store.tables import archive_events, contents, versions
 
