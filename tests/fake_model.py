@@ -68,6 +68,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
+    def do_CONNECT(self):
+        self.server.tunnels.append(str(self.headers))
+        self.send_error(407)
+
     def log_message(self, *_):
         pass
 
@@ -80,7 +84,7 @@ class FakeModel(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.calls = []
+        self.calls, self.tunnels = [], []
         self.answer = follows_instructions
         self.released = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

@@ -104,7 +104,7 @@ def main() -> None:
         output.note("This is a fault in promptward, not a verdict.")
         code = output.WITHHELD
     if code == 128 + signal.SIGINT:
-        output.note("Interrupted. Samples that arrived are stored, and the same command carries on from them.")
+        output.note("Interrupted. The same command carries on from the samples that are stored.")
         code = 128 + (received[0] if received else signal.SIGINT)
     # Spares the interpreter a last full collection.
     gc.freeze()

@@ -1,5 +1,6 @@
 """Keeps secrets out of text that is stored or printed."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -8,13 +9,17 @@ from urllib.parse import quote, quote_plus
 # A shorter key is a stand-in such as "none", which may well occur in honest text.
 REAL_KEY_CHARACTERS = 16
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
-_URL_PASSWORD = re.compile(r"://[^/:@]*:([^/@]{6,})@")
+_URL_PASSWORD = re.compile(r"(?:^|://)[^/:@\s]*:([^/@\s]{6,})@")
+
+
+def _spellings(secret: str) -> list[str]:
+    """Errors quote URLs and strings, each escaping them in its own way."""
+    in_urls = [quote(secret, safe=safe) for safe in ("", "/", "/?:@!$'()*,")]
+    return [secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], quote_plus(secret), *in_urls]
 
 
 def redactor(secrets: Iterable[str]) -> Callable[[str], str]:
-    """Libraries quote URLs in their errors, each escaping them in its own way."""
-    escapes = (str, quote, quote_plus, lambda text: quote(text, safe=""), lambda text: quote(text, safe="/?:@!$'()*,"))
-    forms = sorted({escape(secret) for secret in secrets for escape in escapes}, key=len, reverse=True)
+    forms = sorted({form for secret in secrets for form in _spellings(secret)}, key=len, reverse=True)
 
     def redact(text: str) -> str:
         for form in forms:

@@ -113,7 +113,7 @@ def test_not_holds_under_a_cases_threshold(sqlite, value):
 
 @pytest.mark.parametrize("ending", ["raise ValueError(secrets)", "return {'pass': False, 'reason': secrets}"])
 def test_a_grader_cannot_leak_the_environments_secrets(sqlite, monkeypatch, ending):
-    monkeypatch.setenv("SEARCH_TOKEN", "hidden-0123456789abcdef")
+    monkeypatch.setenv("SEARCH_TOKEN", 'hidden"0123456789\\abcdef')
     monkeypatch.setenv("WAREHOUSE", "postgresql://app:hidden-password@db/orders")
     grader = f"import os\nsecrets = os.environ['SEARCH_TOKEN'] + ' ' + os.environ['WAREHOUSE']\n{ending}\nreturn 1"
     reason = one(sqlite, "x", {"type": "python", "value": grader}).checks[0].reason

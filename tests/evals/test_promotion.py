@@ -184,6 +184,7 @@ def test_a_baseline_that_is_always_rejected_is_not_an_easy_one_to_beat(live, mod
     accept = ("--accept", "baseline", "--reason", "it is filtered for good")
     assert "--accept baseline" in live.run("promote", "support", weak, code=3).out
     assert faults(live.json("promote", "support", weak, *accept, code=1)) == ["threshold"]
+    live.run("promote", "support", weak, code=3)
     assert live.json("promote", "support", weak, *accept, code=1)["effort"]["calls"] == 0
     live.run("promote", "support", good, code=3)
     model.answer = follows_instructions
@@ -251,7 +252,9 @@ def test_a_short_timeout_does_not_hide_slow_calls_from_the_latency_limit(sqlite,
     model.answer = hanging_at_first(model, lambda: True)
     version = sqlite.push("slow")
     assert "latency limit of 900 ms" in sqlite.run("promote", "support", version, "--timeout", 0.5, code=2).err
-    assert faults(sqlite.json("promote", "support", version, "--timeout", 1, "-j", 10, code=1)) == ["latency"]
+    assert faults(sqlite.json("promote", "support", version, "--timeout", 1, "-j", 10, code=3)) == ["unknown_latency"]
+    model.answer = follows_instructions
+    sqlite.run("promote", "support", version)
 
 
 def test_a_bad_minute_is_not_held_against_the_candidate(sqlite, model):
@@ -287,13 +290,15 @@ def test_an_unknown_cost_under_a_limit_withholds_until_it_has_a_price(project, m
     assert len(model.calls) == 30
 
 
-def test_a_reply_without_token_counts_is_not_free(sqlite, model):
+@pytest.mark.parametrize(("gate", "calls"), [({"max_cost": 1}, 30), ({}, 0)])
+def test_a_reply_without_token_counts_is_not_free(sqlite, model, gate, calls):
     sqlite.approve(gate={"max_cost": 1}, prices={"openai:gpt-4o-mini": {"input": 10, "output": 30}})
     uncounted, turns = completion("right"), itertools.count()
     uncounted.body["usage"] = {"prompt_tokens": 0, "completion_tokens": 0}
     model.answer = lambda call: "right" if next(turns) else uncounted
     assert "1 of 30 replies came without token counts" in sqlite.run("promote", "support", sqlite.push(), code=3).out
-    sqlite.run("promote", "support", "v1")
+    sqlite.approve(gate=gate, prices={"openai:gpt-4o-mini": {"input": 10, "output": 30}})
+    assert sqlite.json("promote", "support", "v1")["effort"]["calls"] == calls
 
 
 def test_the_gate_reads_only_the_approved_suite(live, model):

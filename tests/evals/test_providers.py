@@ -157,6 +157,15 @@ def test_a_proxy_carries_the_call(sample, model, monkeypatch):
     )
 
 
+@pytest.mark.parametrize("user", ["", "me:secret-word@"])
+def test_a_proxy_never_sees_the_key_and_its_password_is_not_kept(sample, model, monkeypatch, user):
+    monkeypatch.setenv("https_proxy", f"{user}127.0.0.1:{model.server_port}")
+    monkeypatch.setenv("OPENAI_BASE_URL", "https://provider.invalid/v1")
+    message = sample("right").attempt.transcript.error
+    assert ("407" in message, "secret-word" in message) == (True, False)
+    assert (len(model.tunnels), KEY in str(model.tunnels)) == (4, False)
+
+
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
 def test_https_needs_a_trusted_certificate(sample, model, monkeypatch):
     request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test -addext"

@@ -43,6 +43,8 @@ def test_a_csv_with_one_column_or_no_special_one(sqlite):
         "q": "foo",
         "answer (gold)": "bar",
     }
+    assert len(cases_from(sqlite, "c.csv", "q\nHi; where is order 5?\nBroken; refund?\nHello; anyone?")) == 3
+    assert cases_from(sqlite, "c.csv", "q,__expected\na,is_spam")[0][2] == [{"type": "equals", "value": "is_spam"}]
     titled = "Cases\nq;Order ID\nhello, you;1\nbye, you;2\n"
     assert [each[1] for each in cases_from(sqlite, "c.csv", titled)][1] == {"Order ID": "2", "q": "bye, you"}
 

@@ -32,6 +32,10 @@ def test_real_comments_are_not_mistaken_for_cut_text():
     }
 
 
+def test_an_old_value_may_follow_as_a_comment():
+    assert read("a: 0.2 #0.7\nb: gpt-4o #4o-mini") == {"a": 0.2, "b": "gpt-4o"}
+
+
 def test_anchors_and_merges():
     assert read("a: &a {x: 1, y: 1}\nb: {y: 2, <<: [*a, {x: 3, z: 3}]}")["b"] == {"x": 1, "y": 2, "z": 3}
 

@@ -42,7 +42,7 @@ def looks_like_a_type(word: str, *, has_value: bool) -> bool:
     """Misspellings count, so that they are reported. A lone word such as `python` is just an answer."""
     kind = re.sub("[ _]", "-", word).removeprefix("not-")
     if not has_value:
-        return kind.startswith(("is-", "contains-"))
+        return kind.startswith(("is-", "contains-")) and (kind in TYPES or "_" not in word)
     from difflib import get_close_matches
 
     return kind in TYPES or bool(_ELSEWHERE.fullmatch(kind) or get_close_matches(kind, TYPES, cutoff=0.82))

@@ -70,7 +70,7 @@ class PythonGraders:
             try:
                 worker.stdin.write(json.dumps(request).encode() + b"\n")
                 async with asyncio.timeout(SECONDS):
-                    answer = json.loads(self._redact((await worker.stdout.readline()).decode()))
+                    answer = self._redacted(json.loads(await worker.stdout.readline()))
             except BaseException as error:
                 await _stop(worker)
                 if isinstance(error, TimeoutError):
@@ -84,6 +84,13 @@ class PythonGraders:
         if "raised" in answer:
             raise OutputBrokeGrader(f"the grader raised {answer['raised'][:_ERROR_CHARACTERS]}")
         return answer["returned"]
+
+    def _redacted(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._redacted(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self._redacted(each) for each in value]
+        return self._redact(value) if isinstance(value, str) else value
 
     async def _start(self) -> asyncio.subprocess.Process:
         self._folder = self._folder or _folder_holding(self._code)

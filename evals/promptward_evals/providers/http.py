@@ -71,7 +71,6 @@ class Endpoint:
         """A session needs the running loop, and providers are set up outside it."""
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=self._tls, keepalive_timeout=_IDLE_SECONDS),
-            headers=self._headers,
             proxy=self._proxy,
             cookie_jar=aiohttp.DummyCookieJar(),
             # The runner times each call.
@@ -82,8 +81,10 @@ class Endpoint:
 
     async def post(self, body: Mapping[str, Any]) -> Response:
         session, data = self._session or self._open(), bytearray()
+        sent = _encode(body).encode()
         try:
-            async with session.post(self._url, data=_encode(body).encode(), allow_redirects=False) as response:
+            # As the session's defaults, the headers would go to a proxy too, key included.
+            async with session.post(self._url, data=sent, headers=self._headers, allow_redirects=False) as response:
                 while chunk := await response.content.readany():
                     data += chunk
                     if len(data) > limits.REPLY_BYTES:

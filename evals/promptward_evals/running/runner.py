@@ -54,7 +54,7 @@ class Runner:
             return
         replies = await asyncio.to_thread(self._registry.ungraded_replies, self._run_id)
         self._ungraded = {attempt.slot: attempt for attempt in replies}
-        self._writer = Writer(self._registry, self._run_id)
+        self._writer = Writer(self._registry, self._run_id, self._options.progress)
         self._options.progress.begin(title, len(slots))
         queue = iter(slots)
         writing = asyncio.create_task(self._writer.run())

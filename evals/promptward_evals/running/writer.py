@@ -8,6 +8,8 @@ from contextlib import suppress
 from promptward.errors import Unavailable
 from promptward.registry import Registry
 from promptward.results.samples import Attempt, Grade
+from promptward.terminal import count
+from promptward_evals.running.options import Progress
 
 _BATCH_SECONDS = 0.05
 _LONGEST_LAG_SECONDS = 1
@@ -17,8 +19,8 @@ _RETRY_SECONDS = 20
 
 
 class Writer:
-    def __init__(self, registry: Registry, run_id: int) -> None:
-        self._registry, self._run_id = registry, run_id
+    def __init__(self, registry: Registry, run_id: int, progress: Progress) -> None:
+        self._registry, self._run_id, self._progress = registry, run_id, progress
         self.attempts: list[Attempt] = []
         self.grades: list[Grade] = []
         self._closing, self._stored = asyncio.Event(), asyncio.Event()
@@ -42,9 +44,12 @@ class Writer:
         while True:
             try:
                 return await asyncio.to_thread(self._registry.record, self._run_id, attempts, grades)
-            except Unavailable:
+            except Unavailable as error:
                 if time.monotonic() > deadline:
-                    raise
+                    lost = count(len(attempts) + len(self.attempts), "call")
+                    raise Unavailable(f"{error}. The results of {lost} were not stored.") from error
+                if self._overdue_at:
+                    self._progress.note(f"{error}. Calls are paused, and it is tried for up to {_RETRY_SECONDS} s.")
                 self._overdue_at = 0
                 await asyncio.sleep(0.25)
 

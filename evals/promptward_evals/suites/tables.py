@@ -15,7 +15,7 @@ from promptward_evals.graders.assertions import looks_like_a_type
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30
 _SPECIAL = ("__id", "__description", "__tags", "__required", "__threshold", "__expected", "__metadata:")
-_COLUMN_NAME = re.compile(r"[^\W\d][\w :-]*")
+_COLUMN_NAME = re.compile(r"[^\W\d][\w :-]*(\([^()]*\))?")
 _ASSERTION = re.compile(
     r"(?P<type>(?i:not )?[A-Za-z_-]+)(?:\((?P<threshold>[\d.,]+)\))?(?:\s*:(?P<value>.*))?", re.DOTALL
 )
@@ -74,9 +74,8 @@ def _layout(text: str, path: Path) -> tuple[str, int, bool]:
         for line, cells in rows:
             names = [cell.strip() for cell in cells if cell.strip()]
             special = any(name.lower().startswith(_SPECIAL) for name in names)
-            typical = len(names) > 1 and 2 * widths[len(cells)] > len(rows)
-            full = typical and len(names) == len(cells)
-            if full or all(map(_COLUMN_NAME.fullmatch, names)) or (special and len(names) > 1):
+            if all(map(_COLUMN_NAME.fullmatch, names)) or (special and len(names) > 1):
+                typical = len(names) > 1 and 2 * widths[len(cells)] > len(rows)
                 rank = (
                     special,
                     special and len(names),

@@ -128,7 +128,7 @@ class ToolFormat(Strict):
     @classmethod
     def _valid_schema(cls, schema: JsonObject) -> JsonObject:
         _check_schema(schema)
-        if schema.get("type") != "object":
+        if schema and schema.get("type") != "object":
             raise invalid("should be an object's schema, like {type: object, properties: {number: {type: string}}}")
         return schema
 

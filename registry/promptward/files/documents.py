@@ -245,7 +245,7 @@ class _Builder:
         value, spelling = text, None
         if not (is_key or event.style or event.tag):
             value = _plain_scalar(text)
-            if top and (not text or self._source_lines):
+            if top and (not text or (self._source_lines and value is text)):
                 self._refuse_cut_text(event, top, line)
             if value is not text and (not text or (value is not None and json.dumps(value) != text)):
                 spelling = text
@@ -263,7 +263,7 @@ class _Builder:
             problem = f"{top.key!r} reads as a key with no value. Inside {{ }}, put text that holds a comma in quotes."
             raise self._error(line, problem)
         rest = self._source_lines[end.line][end.column :] if self._source_lines and text else ""
-        if _HASH.match(rest) and (" " in text or rest[2].isdigit()):
+        if _HASH.match(rest) and (" " in text or re.match(r" #\d+\b", rest)):
             problem = f"{rest.split()[0]} starts a comment. Put the whole text in quotes, or a space after the #."
             raise self._error(end.line + 1, problem)
 

@@ -17,7 +17,7 @@ from promptward.project import find_root
 
 _FOLDERS = {Kind.PROMPT: "prompts", Kind.TOOL: "tools", Kind.FRAGMENT: "fragments"}
 _PROMPT_KEYS = {"messages", "template", "model", "params", "tools"}
-_FRONT_MATTER = re.compile(r"---\n(?:(?!---).*\n)*?(?:name|model|params|tools|temperature):.*\n(?:.*\n)*?---")
+_FRONT_MATTER = re.compile(r"---\n(?:(?!---).*\n)*?(?:name|model|params|tools|temperature):[^{\n]*\n(?:.*\n)*?---")
 
 Stored = Callable[[Kind, str, int | None], Content]
 
@@ -81,7 +81,7 @@ class DraftFiles:
             if kind != Kind.FRAGMENT and not keys & _PROMPT_KEYS and keys & {"description", "parameters"}:
                 kind = Kind.TOOL
             if kind == Kind.PROMPT and "name" not in keys:
-                self._refuse_namesakes(path.absolute())
+                self._refuse_namesakes(path.parent.resolve() / path.name)
             own_name = document.value.get("name", name or stem)
             if not isinstance(own_name, str) or (name and own_name != name):
                 raise InvalidField(f"should be {name!r}, like the file" if name else "should be text", ("name",))
@@ -90,7 +90,7 @@ class DraftFiles:
 
     def _refuse_namesakes(self, path: Path) -> None:
         """team/greet.yaml and sales/greet.yaml would become versions of one prompt, which cannot be undone."""
-        folder = next(parent for parent in path.parents if parent.name == _FOLDERS[Kind.PROMPT])
+        folder = next((parent for parent in path.parents if parent.name == _FOLDERS[Kind.PROMPT]), path.parent)
         if path.parent == folder:
             return
         if folder not in self._stems:

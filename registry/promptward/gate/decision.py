@@ -91,16 +91,9 @@ def _verdict(round_: Round, ground: Ground | None, objections: Sequence[Objectio
     """Ends the run at this round. A threshold, limit or required case overrules any ground."""
     objections = (*objections, *round_.failed_required(), *round_.exceeded_limits(), *round_.missed_threshold())
     outcome = Outcome.REFUSED if objections else Outcome.PASSED
-    costs = [] if objections else round_.costs_under_limit()
-    unknown = costs.count(None)
-    if unknown:
-        message = (
-            f"the suite limits cost, and {unknown:,} of {len(costs):,} replies came without token counts"
-            if unknown < len(costs)
-            else "the suite limits cost, and this model's is unknown; it takes token counts from the provider, "
-            "and a list price or one under `prices:` in the suite"
-        )
-        outcome, objections = Outcome.WITHHELD, (Objection(Fault.UNKNOWN_COST, message),)
+    resample = False
+    if not objections and (unmeasured := round_.unmeasured_limit()):
+        outcome, objections, resample = Outcome.WITHHELD, (unmeasured[0],), unmeasured[1]
     return Verdict(
         outcome,
         None if objections else ground,
@@ -111,7 +104,7 @@ def _verdict(round_: Round, ground: Ground | None, objections: Sequence[Objectio
         change=round_.change,
         pre_existing=round_.pre_existing,
         baseline_under_threshold=round_.baseline_under_threshold,
-        resample=0 < unknown < len(costs),
+        resample=resample,
     )
 
 

@@ -28,9 +28,12 @@ class Slot(NamedTuple):
 
 
 class Usage(NamedTuple):
+    """`timed_out_ms` is how long an earlier try of the same sample was waited for."""
+
     repeat: int
     cost: float | None
     latency_ms: float
+    timed_out_ms: float = 0
 
 
 @dataclass(frozen=True)

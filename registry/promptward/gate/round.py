@@ -88,8 +88,28 @@ class Round:
             objections.append(Objection(Fault.LATENCY, message))
         return objections
 
-    def costs_under_limit(self) -> list[float | None]:
-        """The candidate's, if the suite limits them."""
-        if self._rules.settings.max_cost is None:
-            return []
-        return [call.cost for call in self._evidence.usage[CANDIDATE] if call.repeat < self.runs]
+    def unmeasured_limit(self) -> tuple[Objection, bool] | None:
+        """Why a limit cannot be checked, and whether new samples might settle it."""
+        settings = self._rules.settings
+        usage = [call for call in self._evidence.usage[CANDIDATE] if call.repeat < self.runs]
+        unknown = sum(call.cost is None for call in usage) if settings.max_cost is not None else 0
+        if 0 < unknown < len(usage):
+            message = f"the suite limits cost, and {unknown:,} of {len(usage):,} replies came without token counts"
+            return Objection(Fault.UNKNOWN_COST, message), True
+        if unknown:
+            message = (
+                "the suite limits cost, and this model's is unknown; it takes token counts from the provider, "
+                "and a list price or one under `prices:` in the suite"
+            )
+            return Objection(Fault.UNKNOWN_COST, message), False
+        # A timeout may be an outage, so it cannot refuse; it may be a slow reply, so a retry must not hide it.
+        at_worst = [call._replace(latency_ms=max(call.latency_ms, call.timed_out_ms)) for call in usage]
+        limit = settings.max_p95_latency_ms
+        if limit is not None and (spending(at_worst, self.runs).p95_latency_ms or 0) > limit:
+            timeouts = sum(call.timed_out_ms > 0 for call in usage)
+            message = (
+                f"the suite limits latency, and {timeouts:,} of {len(usage):,} calls timed out before a retry "
+                "got through; if that was no outage, a longer --timeout would measure them"
+            )
+            return Objection(Fault.UNKNOWN_LATENCY, message), True
+        return None

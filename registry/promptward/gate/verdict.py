@@ -38,6 +38,7 @@ class Fault(StrEnum):
     VARIABLES = "variables"
     MISSING = "missing"
     UNKNOWN_COST = "unknown_cost"
+    UNKNOWN_LATENCY = "unknown_latency"
     BASELINE_GONE = "baseline_gone"
     ONLY_ERRORS = "only_errors"
     CHANGED_MEANWHILE = "changed_meanwhile"

@@ -47,13 +47,13 @@ class Ledger:
         cases = self.suite.gate_cases if self.run.kind == "promote" else self.suite.cases
         case_ids = self.run.terms.cases or [case.id for case in cases]
         evidence = Evidence(tuple(case_ids), has_baseline=self.run.subject(BASELINE) is not None)
-        waited = self._waited_in_vain()
+        waited = {(call.run_id, call.slot): call.latency_ms for call in self._calls if call.result == Result.TIMEOUT}
         for call in self._calls:
             if call.passed is not None:
                 evidence.add(call.slot, call.passed)
             if call.result == Result.ANSWERED and call.slot.phase == Phase.MAIN:
-                latency_ms = max(call.latency_ms, waited.get((call.run_id, call.slot), 0))
-                evidence.usage[call.slot.side].append(Usage(call.slot.repeat, self._cost(call), latency_ms))
+                times = call.latency_ms, waited.get((call.run_id, call.slot), 0)
+                evidence.usage[call.slot.side].append(Usage(call.slot.repeat, self._cost(call), *times))
         graded = [call for call in self._calls if call.passed is not None]
         evidence.only_errors = bool(graded) and all(
             call.raised or (call.result == Result.REJECTED and not call.passed) for call in graded
@@ -68,11 +68,6 @@ class Ledger:
             )
             self._add_lone_timeouts(evidence, same_route)
         return evidence
-
-    def _waited_in_vain(self) -> dict[tuple[int, Slot], float]:
-        """By run and slot, the timeouts that a retry must not hide. One that hit both versions is an outage."""
-        timeouts = {(call.run_id, call.slot): call.latency_ms for call in self._calls if call.result == Result.TIMEOUT}
-        return {(run, slot): ms for (run, slot), ms in timeouts.items() if (run, _twin(slot)) not in timeouts}
 
     def _add_lone_timeouts(self, evidence: Evidence, same_route: bool) -> None:
         """Compares only first tries that one run made side by side: an outage hits both of such a pair.

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -94,17 +95,31 @@ def start_promotion(session: Session, name: str, version: int, endpoints: Mappin
     sampled = suite.sampling_digest([case.id for case in suite.gate_cases])
     fingerprint = digest_of([[(side.digest, side.endpoint) for side in sides], sampled, undone_by])
     trial = kept_trial(session, "promote", name, fingerprint)
-    if trial is None or _asks_for_new_samples(session, trial):
+    if trial is None or _asks_for_new_samples(session, trial, suite):
         trial = add_trial(session, "promote", name, fingerprint, sides)
     # The caller chooses neither the cases nor the repeats.
     terms = replace(terms, label=matchup.label, cases=None, repeats=suite.gate.repeats)
     return add_run(session, trial, suite.digest, matchup.approval.version, terms)
 
 
-def _asks_for_new_samples(session: Session, trial: int) -> bool:
-    query = sa.select(verdicts.c.report).join(runs, runs.c.id == verdicts.c.run_id).where(runs.c.trial_id == trial)
-    report = session.connection.scalar(query.order_by(runs.c.id.desc()).limit(1))
-    return bool(report and report["verdict"]["resample"])
+def _past_verdicts(session: Session, trial: int) -> list[tuple[str, dict[str, Any]]]:
+    """Oldest first, each with the digest of its suite."""
+    query = sa.select(runs.c.suite_digest, verdicts.c.report).join(runs, runs.c.id == verdicts.c.run_id)
+    rows = session.connection.execute(query.where(runs.c.trial_id == trial).order_by(runs.c.id))
+    return [(digest, report["verdict"]) for digest, report in rows]
+
+
+def _asks_for_new_samples(session: Session, trial: int, suite: Suite) -> bool:
+    """Under other settings or prices, the kept samples may do after all."""
+    return any(
+        digest == suite.digest and verdict["resample"] for digest, verdict in _past_verdicts(session, trial)[-1:]
+    )
+
+
+def _was_refused(session: Session, trial: int) -> bool:
+    """New samples after a refusal that rested on samples would be a second throw."""
+    past = (verdict for _, verdict in _past_verdicts(session, trial))
+    return any(each["outcome"] == Outcome.REFUSED and each["runs"] and not each["resample"] for each in past)
 
 
 def _evidence(session: Session, ledger: Ledger) -> Evidence:
@@ -127,6 +142,8 @@ def finish_promotion(session: Session, run_id: int, stopped: str | None = None) 
     ledger = ledger_of(session, run)
     evidence, rules = _evidence(session, ledger), rules_of(ledger.suite, run.terms.accept)
     verdict = conclude(evidence, rules)
+    if verdict.resample and _was_refused(session, run.trial):
+        verdict = replace(verdict, resample=False)
     if change := _changed_meanwhile(session, run):
         objection = Objection(Fault.CHANGED_MEANWHILE, change)
         verdict = replace(verdict, outcome=Outcome.WITHHELD, ground=None, objections=(objection,))
