@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -45,4 +46,8 @@ def test_from_a_wheel(tmp_path):
 
 
 def test_from_a_git_url(tmp_path):
-    check_demo(install(tmp_path / "env", f"promptward[local] @ git+{ROOT.as_uri()}"), tmp_path)
+    clone = shutil.copytree(ROOT, tmp_path / "clone", ignore=shutil.ignore_patterns(".git", ".venv*", ".peers"))
+    for command in ("init -q", "add .", "-c user.name=test -c user.email=test@example.com commit -qm test"):
+        subprocess.run(["git", *command.split()], cwd=clone, check=True)
+    # Older pips need a host in the URL.
+    check_demo(install(tmp_path / "env", f"promptward[local] @ git+file://localhost{clone}"), tmp_path)
