@@ -99,6 +99,8 @@ def approve(
     suite.check_approvable()
     try:
         registry.list_versions(suite.prompt)
+    except NoRegistry:
+        pass
     except NotFound as error:
         output.note(f"Note: {error}")
     replacing = _approved_version(registry, suite.prompt)
