@@ -39,7 +39,7 @@ def refuse_other_projects(files: Iterable[Path]) -> None:
 def _configured_url(path: Path) -> str | None:
     if not path.is_file():
         return None
-    from promptward.files.documents import read_document
+    from promptward.files.reading import read_document
 
     document = read_document(path)
     with document.locating():

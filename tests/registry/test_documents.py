@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from promptward import InvalidInput
-from promptward.files.documents import parse_json, parse_yaml
+from promptward.files.reading import parse_json
+from promptward.files.yaml_parser import parse_yaml
 
 
 def read(text):

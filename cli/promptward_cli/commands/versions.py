@@ -96,7 +96,7 @@ def render(
 def _values(pairs: list[str], file: Path | None) -> dict[str, Any]:
     values = {}
     if file:
-        from promptward.files.documents import read_document
+        from promptward.files.reading import read_document
 
         document = read_document(file)
         if not isinstance(values := document.value, dict):

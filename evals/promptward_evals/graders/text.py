@@ -117,7 +117,7 @@ def _fits(schema: Any) -> tuple[str, Callable[[Any], bool | str]]:
     if isinstance(schema, str):
         from pathlib import Path
 
-        from promptward.files.documents import parse_yaml
+        from promptward.files.yaml_parser import parse_yaml
 
         schema = parse_yaml(schema, Path("schema")).value
     if not isinstance(schema, dict):

@@ -5,7 +5,8 @@ import os
 from pathlib import Path
 
 from promptward.errors import InvalidField, InvalidInput, did_you_mean
-from promptward.files.documents import read_text, shown
+from promptward.files.documents import shown
+from promptward.files.reading import read_text
 
 DEFAULT_FUNCTION = "get_assert"
 

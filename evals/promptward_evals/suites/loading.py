@@ -13,7 +13,8 @@ from promptward.content.names import check_name, normal_model
 from promptward.content.suite import Case, Price, Suite
 from promptward.errors import InvalidField, InvalidInput, KeyPath, under
 from promptward.files import YAML_SUFFIXES
-from promptward.files.documents import Document, parse_json, read_document, read_text
+from promptward.files.documents import Document
+from promptward.files.reading import parse_json, read_document, read_text
 from promptward.gate.rules import GateSettings
 from promptward_evals.graders.assertions import compile_assertion, is_python
 from promptward_evals.suites.code import GraderCode

@@ -9,7 +9,8 @@ from typing import Any
 
 from promptward import limits
 from promptward.errors import InvalidField, InvalidInput, did_you_mean
-from promptward.files.documents import Document, read_text, shown
+from promptward.files.documents import Document, shown
+from promptward.files.reading import read_text
 from promptward_evals.graders.assertions import looks_like_a_type
 
 _SEPARATORS = ",;\t|"

@@ -12,7 +12,8 @@ from promptward.content.prompt import Prompt
 from promptward.content.resolution import Resolver
 from promptward.errors import InvalidField, InvalidInput, NotFound, did_you_mean
 from promptward.files import TEXT_SUFFIXES, YAML_SUFFIXES, names_a_file
-from promptward.files.documents import Document, read_document, read_text, shown
+from promptward.files.documents import Document, shown
+from promptward.files.reading import read_document, read_text
 from promptward.project import find_root
 
 _FOLDERS = {Kind.PROMPT: "prompts", Kind.TOOL: "tools", Kind.FRAGMENT: "fragments"}
