@@ -2,7 +2,6 @@
 
 import gc
 import io
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -94,7 +93,7 @@ def main() -> None:
     except KeyboardInterrupt:
         code = 128 + signal.SIGINT
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        output.discard_rest()
         code = output.PIPE_CLOSED
     except Exception:
         import traceback

@@ -35,9 +35,13 @@ def write(text: str) -> None:
         # Typer would exit with 1, which reads as a refusal.
         raise typer.Exit(PIPE_CLOSED) from None
     except OSError as error:
-        # What is still buffered would fail again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_rest()
         raise Unavailable(f"The command ran, but its output cannot be written: {error.strerror}.") from error
+
+
+def discard_rest() -> None:
+    """After a failed write, what is still buffered would fail again at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def plain(value: Any) -> Any:

@@ -18,8 +18,12 @@ def find_root(start: Path | None = None) -> Path:
     return next((at for at in (start, *start.parents) if any((at / mark).exists() for mark in marks)), start)
 
 
+def _url_from_environment() -> str:
+    return os.environ.get("PROMPTS_URL", "").strip()
+
+
 def registry_url() -> str:
-    if url := os.environ.get("PROMPTS_URL", "").strip():
+    if url := _url_from_environment():
         return url
     root = find_root()
     url = _configured_url(root / CONFIG_FILE) or _SQLITE + DEFAULT_REGISTRY
@@ -29,7 +33,7 @@ def registry_url() -> str:
 
 def refuse_other_projects(files: Iterable[Path]) -> None:
     """Otherwise a command run beside a project would quietly start a second registry for its files."""
-    if os.environ.get("PROMPTS_URL", "").strip() or ((root := find_root()) / CONFIG_FILE).exists():
+    if _url_from_environment() or ((root := find_root()) / CONFIG_FILE).exists():
         return
     for file in files:
         if ((own := find_root(file.resolve())) / CONFIG_FILE).is_file() and own != root:

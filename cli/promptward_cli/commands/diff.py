@@ -20,7 +20,7 @@ _Side = tuple[int | None, dict[str, Any]]
 def diff(
     name: Name, old: Reference = None, new: Reference = None, kind: OfKind = Kind.PROMPT, as_json: Json = False
 ) -> None:
-    """Show what changed in text, tools and parameters: between two versions, or from production to one (the latest)."""
+    """Compare text, tools and parameters. One version alone, by default the latest, is compared with production."""
     from promptward.content.diff import differences
 
     if kind == Kind.SUITE:

@@ -43,9 +43,7 @@ def rollback(
 ) -> None:
     """Move a label back to the version that held it before. Again goes further back."""
     registry = open_registry()
-    done = registry.rollback(
-        name, label=label, from_version=optional_version(from_), to_version=optional_version(to), reason=reason
-    )
+    done = registry.rollback(name, label=label, from_version=from_, to_version=to, reason=reason)
     text = f"Nothing to do: {name} {label} is at v{done.version}."
     if done.event:
         text = f"Rolled back {_moved(done.event, registry.location)}"

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from promptward.content.names import Kind, optional_version
+from promptward.content.names import Kind
 from promptward.content.prompt import Prompt
 from promptward.errors import InvalidInput, NoRegistry
 from promptward.terminal import local_time, printable, table
@@ -146,7 +146,7 @@ def list_(
 
 
 def _set_archived(name: str, version: str | None, kind: Kind, archived: bool, as_json: bool) -> None:
-    changed = open_registry().archive(name, optional_version(version), kind, archived=archived)
+    changed = open_registry().archive(name, version, kind, archived=archived)
     text = f"{'Archived' if archived else 'Restored'} {name} {', '.join(f'v{each}' for each in changed)}."
     output.present(
         as_json, {"name": name, "archived": archived, "versions": changed}, text if changed else "Nothing to do."

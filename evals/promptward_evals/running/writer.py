@@ -1,7 +1,6 @@
 """The one writer: it commits in batches, so that no call waits for the disk."""
 
 import asyncio
-import math
 import time
 from contextlib import suppress
 
@@ -24,7 +23,8 @@ class Writer:
         self.attempts: list[Attempt] = []
         self.grades: list[Grade] = []
         self._closing, self._stored = asyncio.Event(), asyncio.Event()
-        self._overdue_at = math.inf
+        self._storing_since: float | None = None
+        self._failing = False
 
     async def run(self) -> None:
         while not self._closing.is_set() or self.attempts or self.grades:
@@ -34,9 +34,9 @@ class Writer:
             if self.attempts or self.grades:
                 batch = self.attempts, self.grades
                 self.attempts, self.grades = [], []
-                self._overdue_at = time.monotonic() + _LONGEST_LAG_SECONDS
+                self._storing_since = time.monotonic()
                 await self._store(*batch)
-                self._overdue_at = math.inf
+                self._storing_since, self._failing = None, False
                 self._stored.set()
 
     async def _store(self, attempts: list[Attempt], grades: list[Grade]) -> None:
@@ -48,14 +48,20 @@ class Writer:
                 if time.monotonic() > deadline:
                     lost = count(len(attempts) + len(self.attempts), "call")
                     raise Unavailable(f"{error}. The results of {lost} were not stored.") from error
-                if self._overdue_at:
+                if not self._failing:
                     self._progress.note(f"{error}. Calls are paused, and it is tried for up to {_RETRY_SECONDS} s.")
-                self._overdue_at = 0
+                self._failing = True
                 await asyncio.sleep(0.25)
+
+    def _is_behind(self) -> bool:
+        if self._storing_since is None:
+            return False
+        slow = time.monotonic() - self._storing_since > _LONGEST_LAG_SECONDS
+        return slow or self._failing or len(self.attempts) >= _BACKLOG
 
     async def keep_pace(self) -> None:
         """Holds callers while the registry is behind, so that they do not pay for what may never be stored."""
-        while time.monotonic() > self._overdue_at or (self._overdue_at < math.inf and len(self.attempts) >= _BACKLOG):
+        while self._is_behind():
             self._stored.clear()
             await self._stored.wait()
 

@@ -102,10 +102,11 @@ class Round:
                 "and a list price or one under `prices:` in the suite"
             )
             return Objection(Fault.UNKNOWN_COST, message), False
+        if (limit := settings.max_p95_latency_ms) is None:
+            return None
         # A timeout may be an outage, so it cannot refuse; it may be a slow reply, so a retry must not hide it.
         at_worst = [call._replace(latency_ms=max(call.latency_ms, call.timed_out_ms)) for call in usage]
-        limit = settings.max_p95_latency_ms
-        if limit is not None and (spending(at_worst, self.runs).p95_latency_ms or 0) > limit:
+        if (spending(at_worst, self.runs).p95_latency_ms or 0) > limit:
             timeouts = sum(call.timed_out_ms > 0 for call in usage)
             message = (
                 f"the suite limits latency, and {timeouts:,} of {len(usage):,} calls timed out before a retry "

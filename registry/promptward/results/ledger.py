@@ -27,10 +27,6 @@ class Call(NamedTuple):
     raised: bool | None
 
 
-def _twin(slot: Slot) -> Slot:
-    return slot._replace(side=BASELINE if slot.side == CANDIDATE else CANDIDATE)
-
-
 class Ledger:
     """`calls` are in the order in which they were made."""
 
@@ -87,7 +83,7 @@ class Ledger:
         for slot, call in first.items():
             if call.result != Result.TIMEOUT or slot in outdated:
                 continue
-            twin = first.get(_twin(slot))
+            twin = first.get(slot._replace(side=BASELINE if slot.side == CANDIDATE else CANDIDATE))
             alone = twin is not None and twin.run_id == call.run_id and twin.result == Result.ANSWERED
             if alone and (same_route or replied_in.get(slot) == call.run_id):
                 evidence.lone_timeouts[slot.phase].append((slot.side, slot.case))

@@ -111,6 +111,7 @@ def list_runs(session: Session, name: str | None = None, limit: int = 20) -> lis
 @operation(Role.EDITOR)
 def read_run_suite(session: Session, run_id: int) -> Suite:
     """The cases and graders that the run used, even if they were never pushed."""
+    # Not the kept copy, which the gate reads and the caller could change.
     return Suite.from_body(read_body(session, read_run.run(session, run_id).suite_digest))
 
 
