@@ -341,7 +341,7 @@ def test_every_sample_names_what_produced_it_and_no_secret_is_kept(project, mode
         "model": "openai:gpt-4o-mini",
         "endpoint": model.url,
     }
-    assert shown["run"]["subjects"] == [subject | {"params": {"temperature": 0.5}, "tools": {"lookup": 1}}]
+    assert shown["run"]["subjects"] == [subject | {"params": {"temperature": 0.5}, "tools": {"lookup": 1}, "label": None}]
     assert shown["cases"][0]["assertions"] == [{"type": "equals", "value": "right"}]
     sample = shown["samples"][2]
     assert (sample["side"], sample["case"], sample["repeat"], sample["status"]) == ("candidate", "c3", 2, "failed")

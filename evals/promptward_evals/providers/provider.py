@@ -1,4 +1,5 @@
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from promptward.content.prompt import Prompt, Request
@@ -8,7 +9,7 @@ from promptward.results.samples import Result, Transcript
 
 @dataclass(slots=True)
 class Reply:
-    """`retry_after` is the wait, in seconds, that the provider asked for."""
+    """`retry_after` is the wait, in seconds, that the provider asked for. `throttled` means too many calls."""
 
     result: Result
     transcript: Transcript
@@ -16,10 +17,27 @@ class Reply:
     output_tokens: int | None = None
     cost: float | None = None
     retry_after: float | None = None
+    throttled: bool = False
+    first_token_ms: float | None = None
 
     @classmethod
     def problem(cls, result: Result, error: str, retry_after: float | None = None) -> "Reply":
         return cls(result, Transcript(error=error), retry_after=retry_after)
+
+
+@dataclass(frozen=True)
+class Connection:
+    """How to reach a provider. What is not given here comes from the environment, or is the maker's default.
+
+    With `stream`, replies are streamed, which is what lets the time to first token be measured.
+    """
+
+    base_url: str | None = None
+    key: str | None = field(default=None, repr=False)
+    key_required: bool = True
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    api_version: str | None = None
+    stream: bool = False
 
 
 class Provider(Protocol):

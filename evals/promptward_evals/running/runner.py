@@ -140,9 +140,8 @@ class Runner:
             reply = Reply.problem(Result.TIMEOUT, f"no reply within {self._options.timeout:g} s")
         latency_ms = round((time.perf_counter() - started) * 1000, 3)
         measures = latency_ms, reply.input_tokens, reply.output_tokens, reply.cost
-        attempt = Attempt(
-            self._run_id, next(self._numbers), slot, reply.result, *measures, datetime.now(UTC), reply.transcript
-        )
+        rest = datetime.now(UTC), reply.transcript, reply.first_token_ms
+        attempt = Attempt(self._run_id, next(self._numbers), slot, reply.result, *measures, *rest)
         # Queued before it is graded, so that a kill during grading does not cost the call again.
         self._writer.attempts.append(attempt)
         return reply, attempt

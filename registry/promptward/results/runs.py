@@ -21,7 +21,10 @@ def model_of(prompt: Prompt) -> str:
 
 @dataclass(frozen=True)
 class Subject:
-    """The provenance of one side of a trial. `version` is None for a working file."""
+    """The provenance of one side of a trial. `version` is None for a working file.
+
+    `label` names a column of a promptfoo config.
+    """
 
     side: str
     digest: str
@@ -30,6 +33,7 @@ class Subject:
     endpoint: str
     params: dict[str, Any]
     tools: dict[str, int | None]
+    label: str | None = None
 
     @classmethod
     def of(cls, side: str, prompt: Prompt, endpoint: str) -> "Subject":
@@ -38,7 +42,7 @@ class Subject:
 
     @property
     def title(self) -> str:
-        return f"v{self.version}" if self.version else f"file:{self.digest[:6]}"
+        return self.label or (f"v{self.version}" if self.version else f"file:{self.digest[:6]}")
 
 
 @dataclass(frozen=True)

@@ -26,18 +26,31 @@ REPLIES = (Result.ANSWERED, Result.REJECTED)
 
 @dataclass
 class Transcript:
-    """`model` is the id that the provider says answered. `error` explains any result but an answer."""
+    """One shape for every provider. `model` is the id that the provider says answered.
+
+    `tool_calls` have the shape of OpenAI's chat completions. With any, `output` is their JSON.
+    `finish_reason` is stop, length, tool_calls or content_filter, or else the provider's own word.
+    `refused` is the provider's own flag. `error` explains any result but an answer.
+    `parsed` means that `output` is the JSON of a value that a script or an HTTP service gave.
+    """
 
     output: str | None = None
     tool_calls: list[dict[str, Any]] | None = None
     finish_reason: str | None = None
     model: str | None = None
     error: str | None = None
+    refused: bool = False
+    reasoning: str | None = None
+    parsed: bool = False
+    metadata: dict[str, Any] | None = None
 
 
 @dataclass(slots=True)
 class Attempt:
-    """Numbered within its run. Unknown tokens and cost are None, never zero."""
+    """Numbered within its run. Unknown tokens and cost are None, never zero.
+
+    A reply with a `request_key` can be replayed. One that is `replayed` keeps the measures of the call that made it.
+    """
 
     run_id: int
     number: int
@@ -49,6 +62,9 @@ class Attempt:
     cost: float | None
     at: datetime
     transcript: Transcript
+    first_token_ms: float | None = None
+    request_key: str | None = None
+    replayed: bool = False
 
 
 @dataclass

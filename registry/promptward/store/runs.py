@@ -72,7 +72,7 @@ def _select_runs(session: Session, *conditions: sa.ColumnElement[bool], limit: i
     query = sa.select(runs, *trials.c["kind", "name", "origin"], verdicts.c.outcome).select_from(joined)
     rows = session.connection.execute(query.where(*conditions).order_by(runs.c.id.desc()).limit(limit)).all()
     sides = defaultdict(list)
-    columns = subjects.c["trial_id", "side", "digest", "version", "model", "endpoint", "params", "tools"]
+    columns = subjects.c["trial_id", "side", "digest", "version", "model", "endpoint", "params", "tools", "label"]
     query = sa.select(*columns).where(subjects.c.trial_id.in_({row.trial_id for row in rows}))
     for trial, *fields in session.connection.execute(query.order_by(subjects.c.position)):
         sides[trial].append(Subject(*fields))

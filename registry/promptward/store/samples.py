@@ -52,6 +52,9 @@ def record(session: Session, run_id: int, made: Sequence[Attempt], graded: Seque
             "cost": attempt.cost,
             "at": attempt.at,
             "transcript": attempt.transcript,
+            "first_token_ms": attempt.first_token_ms,
+            "request_key": attempt.request_key,
+            "replayed": attempt.replayed,
         }
         for attempt in made
     ]
@@ -103,7 +106,8 @@ def reasons_of(session: Session, run: Run) -> Reasons:
 def _attempt(row: sa.Row[Any]) -> Attempt:
     slot = Slot(row.side, row.case_id, row.phase, row.repeat)
     measures = row.latency_ms, row.input_tokens, row.output_tokens, row.cost
-    return Attempt(row.run_id, row.number, slot, Result(row.outcome), *measures, row.at, Transcript(**row.transcript))
+    rest = Transcript(**row.transcript), row.first_token_ms, row.request_key, row.replayed
+    return Attempt(row.run_id, row.number, slot, Result(row.outcome), *measures, row.at, *rest)
 
 
 @operation(Role.EDITOR)

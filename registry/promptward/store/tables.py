@@ -69,6 +69,7 @@ subjects = _table(
     endpoint=Text,
     params=JSON,
     tools=JSON,
+    label=Text,
 )
 runs = _table(
     "runs", id=Integer, trial_id=Integer, suite_digest=Text, suite_version=Integer, terms=JSON, **_WHO_AND_WHEN
@@ -90,6 +91,9 @@ attempts = _table(
     cost=Double,
     at=Moment,
     transcript=JSON,
+    first_token_ms=Double,
+    request_key=Text,
+    replayed=Boolean,
 )
 grades = _table(
     "grades",

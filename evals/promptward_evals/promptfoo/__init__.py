@@ -1,0 +1,1 @@
+"""Runs promptfoo configs, and turns them into prompts and suites."""

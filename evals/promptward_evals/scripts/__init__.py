@@ -1,0 +1,1 @@
+"""Runs users' Python and JavaScript: graders, transforms, prompt functions and providers."""

@@ -1,0 +1,97 @@
+"""JavaScript in this process, on QuickJS. It has no access to files or the network."""
+
+import json
+import threading
+from functools import lru_cache
+from typing import Any
+
+import quickjs
+
+from promptward import limits
+
+# Values cross as ASCII JSON, because the binding cuts text at a NUL and drops text with a lone surrogate.
+_BRIDGE = """
+(target => {
+  const {parse, stringify} = JSON;
+  const returned = value => stringify([value]);
+  const threw = error => stringify({name: error?.name ?? "Error", message: String(error?.message ?? error)});
+  let pending;
+  return packed => {
+    if (!packed) return pending;
+    try {
+      const value = target(...parse(packed));
+      if (typeof value?.then !== "function") return returned(value);
+      const result = Promise.resolve(value).then(returned).catch(threw);
+      pending = threw(new Error("the promise never settled"));
+      result.then(text => { pending = text; });
+      return null;
+    } catch (error) {
+      return threw(error);
+    }
+  };
+})
+"""
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+class Thrown(Exception):
+    """`name` is the error's class in JavaScript, such as TypeError."""
+
+    def __init__(self, name: str, message: str) -> None:
+        super().__init__(f"{name}: {message}")
+        self.name, self.message = name, message
+
+
+class _Realm(threading.local):
+    """A context cannot be shared between threads."""
+
+    def __init__(self) -> None:
+        self.context = quickjs.Context()
+        self.context.set_memory_limit(limits.SCRIPT_MEMORY_BYTES)
+        self.context.eval("globalThis.console = new Proxy({}, {get: () => () => {}})")
+        self.compiled = lru_cache(maxsize=1024)(self._compile)
+        self._bridge = self.context.eval(_BRIDGE)
+        self._evaluate = self.context.eval("packed => (0, eval)(JSON.parse(packed))")
+
+    def _compile(self, function: str) -> Any:
+        return self._bridge(self._evaluate(_encode(f"({function}\n)")))
+
+
+_realm = _Realm()
+
+
+def call(function: str, *arguments: Any, seconds: float) -> Any:
+    """Calls a function expression with JSON values, and awaits it. `undefined` and NaN come back as None.
+
+    Raises Thrown, TimeoutError or MemoryError. QuickJS counts the whole process's CPU time towards `seconds`.
+    """
+    try:
+        _realm.context.set_time_limit(seconds)
+        bridged = _realm.compiled(function)
+        answer = bridged(_encode(arguments)) or _settled(bridged, seconds)
+    except (quickjs.JSException, quickjs.StackOverflow) as error:
+        name, _, message = str(error).partition("\n")[0].partition(": ")
+        raise _translated(name, message) from None
+    value = json.loads(answer)
+    if isinstance(value, dict):
+        raise _translated(str(value["name"]), value["message"])
+    return value[0]
+
+
+def _settled(bridged: Any, seconds: float) -> str:
+    from time import process_time
+
+    # Each job gets the limit anew, so an endless chain of promises has to be stopped here.
+    deadline = process_time() + seconds
+    while _realm.context.execute_pending_job():
+        if process_time() > deadline:
+            _realm.__init__()  # type: ignore[misc]
+            raise TimeoutError
+    return str(bridged(""))
+
+
+def _translated(name: str, message: str) -> Exception:
+    if (name, message) == ("InternalError", "interrupted"):
+        return TimeoutError()
+    # With no memory left for an error object, QuickJS throws null.
+    return MemoryError() if "out of memory" in message or name == "null" else Thrown(name, message)
