@@ -14,7 +14,9 @@ KEY = "sk-planted-0123456789abcdef"
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
     for name in list(os.environ):
-        if name.startswith(("PROMPTS_", "OPENAI_")):
+        if name.startswith(
+            ("PROMPTS_", "OPENAI_", "AZURE_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "OLLAMA_", "OPENROUTER_")
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     # Commands that run as processes start much faster with cached bytecode.

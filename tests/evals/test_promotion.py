@@ -210,10 +210,12 @@ def test_a_grader_that_raises_on_everything_leaves_no_lasting_refusal(project, m
         project.run("promote", "support", version)
 
 
-def test_a_missing_key_does_not_make_the_baseline_gone(live, monkeypatch):
+def test_a_baseline_without_a_key_is_passed_over_only_when_accepted(live, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
-    result = live.run("promote", "support", live.push(model="echo"), "--accept", "baseline", "--reason", "x", code=2)
-    assert "needs OPENAI_API_KEY" in result.err
+    live.approve(defaultTest={"assert": [{"type": "contains", "value": "fail"}]})
+    version = live.push(model="echo")
+    assert "needs OPENAI_API_KEY" in live.run("promote", "support", version, code=2).err
+    live.run("promote", "support", version, "--accept", "baseline", "--reason", "The account is closed")
 
 
 def test_a_rollback_voids_a_versions_samples_for_every_label(live):
@@ -341,7 +343,9 @@ def test_every_sample_names_what_produced_it_and_no_secret_is_kept(project, mode
         "model": "openai:gpt-4o-mini",
         "endpoint": model.url,
     }
-    assert shown["run"]["subjects"] == [subject | {"params": {"temperature": 0.5}, "tools": {"lookup": 1}, "label": None}]
+    assert shown["run"]["subjects"] == [
+        subject | {"params": {"temperature": 0.5}, "tools": {"lookup": 1}, "label": None}
+    ]
     assert shown["cases"][0]["assertions"] == [{"type": "equals", "value": "right"}]
     sample = shown["samples"][2]
     assert (sample["side"], sample["case"], sample["repeat"], sample["status"]) == ("candidate", "c3", 2, "failed")

@@ -1,27 +1,39 @@
 """Chooses the provider for a model id."""
 
 import json
-from importlib import metadata
+from importlib import import_module, metadata
 
 from promptward.content.names import split_model
 from promptward.content.prompt import Prompt, Request
 from promptward.errors import InvalidInput
 from promptward.results.samples import Result, Transcript
-from promptward_evals.providers.provider import Provider, Reply
+from promptward_evals.providers.provider import Connection, Provider, Reply
+
+_ADAPTERS = {
+    "openai": ("openai", "OpenAIChat"),
+    "openai:responses": ("responses", "OpenAIResponses"),
+    "azure": ("gateways", "AzureChat"),
+    "openrouter": ("gateways", "OpenRouterChat"),
+    "anthropic": ("anthropic", "AnthropicMessages"),
+    "google": ("gemini", "Gemini"),
+    "ollama": ("ollama", "OllamaChat"),
+    "ollama:completion": ("ollama", "OllamaCompletion"),
+}
+_FROM_THE_ENVIRONMENT = Connection()
 
 
-def open_provider(model: str) -> Provider:
-    provider, model_id = split_model(model)
-    if provider == "openai":
-        from promptward_evals.providers.openai import OpenAIChat
-
-        return OpenAIChat(model_id)
-    if provider == "local":
+def open_provider(model: str, connection: Connection = _FROM_THE_ENVIRONMENT) -> Provider:
+    api, model_id = split_model(model)
+    if api == "echo":
+        return Echo()
+    if api == "local":
         require_local_extra()
         from promptward_evals.providers.local import LocalModel
 
         return LocalModel(model_id)
-    return Echo()
+    module, name = _ADAPTERS[api]
+    provider: Provider = getattr(import_module(f"{__package__}.{module}"), name)(model_id, connection)
+    return provider
 
 
 def require_local_extra() -> None:

@@ -1,10 +1,10 @@
-"""Posts JSON to one provider URL, and keeps its secrets out of whatever comes back."""
+"""Calls one service, and keeps its secrets out of whatever comes back."""
 
 import json
 import math
 import time
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from email.utils import mktime_tz, parsedate_tz
 from ssl import SSLContext
 from typing import Any, NamedTuple
@@ -15,11 +15,11 @@ from yarl import URL
 
 from promptward import limits
 from promptward.errors import InvalidInput
+from promptward_evals.providers.accounts import checked_url
 from promptward_evals.redaction import REAL_KEY_CHARACTERS, environment_secrets, redactor
 
 _IDLE_SECONDS = 5
-_HEADERS = {"Content-Type": "application/json", "Accept-Encoding": "identity", "User-Agent": "promptward"}
-_encode = json.JSONEncoder(separators=(",", ":")).encode
+_HEADERS = {"Accept-Encoding": "identity", "User-Agent": "promptward"}
 
 
 def _finite(number: str) -> float | None:
@@ -27,7 +27,7 @@ def _finite(number: str) -> float | None:
     return value if math.isfinite(value := float(number)) else None
 
 
-_decode = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
+decode = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
 
 
 class CallFailed(Exception):
@@ -35,73 +35,79 @@ class CallFailed(Exception):
 
 
 class Response(NamedTuple):
-    """`body` is the parsed JSON, or else the text."""
+    """`body` is the parsed JSON, or else the text. The names of `headers` match in any letter case."""
 
     status: int
     body: Any
+    text: str
+    headers: Mapping[str, str]
     retry_after: float | None
 
 
-class Endpoint:
-    """On aiohttp, because httpx's pool collapses under many connections. Redirects are not followed."""
+class Transport:
+    """On aiohttp, because httpx's pool collapses under many connections. Redirects are not followed.
 
-    def __init__(self, base_url: str, path: str, headers: Mapping[str, str], key: str, variables: str) -> None:
-        try:
-            base = URL(base_url)
-        except ValueError:
-            base = URL()
-        if base.scheme not in ("http", "https") or not base.raw_host or base.user or base.password:
-            raise InvalidInput(
-                f"{variables}_BASE_URL should look like https://host/v1, with no user or password in it."
-            )
-        if not all(value.isascii() and value.isprintable() for value in headers.values()):
-            raise InvalidInput(f"{variables}_API_KEY or a related variable holds a character that no header can carry.")
+    `redact` is for errors. It also hides the URL's query and the environment's secrets.
+    `redact_reply` hides only the given secrets that are too long to occur in honest text.
+    """
+
+    def __init__(self, url: str, secrets: Iterable[str]) -> None:
+        base, secrets = checked_url(url, "The URL"), list(secrets)
         self.public_url = str(base.with_query(None).with_fragment(None)).rstrip("/")
-        self._url = base.with_path(base.raw_path.rstrip("/") + path, encoded=True, keep_query=True)
-        self._headers = {**_HEADERS, **headers}
-        self._proxy = _proxy_for(base)
-        secrets = (key, *base.query.values(), *(pair.rpartition("=")[2] for pair in base.raw_query_string.split("&")))
-        self.redact = redactor(secret for secret in (*secrets, *environment_secrets()) if len(secret) >= 6)
-        self._redact_reply = redactor([key] if len(key) >= REAL_KEY_CHARACTERS else [])
+        in_query = (*base.query.values(), *(pair.rpartition("=")[2] for pair in base.raw_query_string.split("&")))
+        self.redact = redactor(secret for secret in (*secrets, *in_query, *environment_secrets()) if len(secret) >= 6)
+        self.redact_reply = redactor(secret for secret in secrets if len(secret) >= REAL_KEY_CHARACTERS)
         # Loading the certificate authorities is slow, and plain HTTP has no use for them.
         self._tls = _trusted_authorities() if base.scheme == "https" else True
-        self._session: aiohttp.ClientSession | None = None
+        self._sessions: dict[tuple[str, str | None], aiohttp.ClientSession] = {}
 
-    def _open(self) -> aiohttp.ClientSession:
-        """A session needs the running loop, and providers are set up outside it."""
-        self._session = aiohttp.ClientSession(
+    def _open(self, url: URL) -> aiohttp.ClientSession:
+        """A session needs the running loop, and providers are set up outside it. Each host has its own proxy."""
+        session = self._sessions[url.scheme, url.raw_host] = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=self._tls, keepalive_timeout=_IDLE_SECONDS),
-            proxy=self._proxy,
+            # A proxy sees these, so no key may be among them.
+            headers=_HEADERS,
+            proxy=_proxy_for(url),
             cookie_jar=aiohttp.DummyCookieJar(),
             # The runner times each call.
             timeout=aiohttp.ClientTimeout(),
             auto_decompress=False,
         )
-        return self._session
+        return session
 
-    async def post(self, body: Mapping[str, Any]) -> Response:
-        session, data = self._session or self._open(), bytearray()
-        sent = _encode(body).encode()
+    async def send(
+        self,
+        method: str,
+        url: str | URL,
+        headers: Mapping[str, str],
+        body: bytes | None,
+        on_chunk: Callable[[bytes], None] | None = None,
+    ) -> Response:
+        data = bytearray()
         try:
-            # As the session's defaults, the headers would go to a proxy too, key included.
-            async with session.post(self._url, data=sent, headers=self._headers, allow_redirects=False) as response:
+            url = URL(url)
+            session = self._sessions.get((url.scheme, url.raw_host)) or self._open(url)
+            async with session.request(method, url, data=body, headers=headers, allow_redirects=False) as response:
                 while chunk := await response.content.readany():
                     data += chunk
+                    if on_chunk:
+                        on_chunk(chunk)
                     if len(data) > limits.REPLY_BYTES:
                         raise CallFailed(f"the reply is larger than the limit of {limits.REPLY_BYTES // 2**20} MB")
-        except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
+        except (aiohttp.ClientError, HttpProcessingError, OSError, ValueError) as error:
             raise CallFailed(self.redact(f"{self.public_url}: {str(error) or type(error).__name__}")) from error
-        succeeded = response.status == 200
-        text = (self._redact_reply if succeeded else self.redact)(data.decode(errors="replace"))
+        succeeded = 200 <= response.status < 300
+        text = (self.redact_reply if succeeded else self.redact)(data.decode(errors="replace"))
         try:
-            parsed = _decode(text)
+            parsed = decode(text)
         except (ValueError, RecursionError):
             parsed = text
-        return Response(response.status, parsed, None if succeeded else _retry_after(response.headers))
+        wait = None if succeeded else _retry_after(response.headers)
+        return Response(response.status, parsed, text, response.headers, wait)
 
     async def aclose(self) -> None:
-        if self._session:
-            await self._session.close()
+        for session in self._sessions.values():
+            await session.close()
 
 
 def _proxy_for(url: URL) -> str | None:

@@ -1,89 +1,116 @@
 """OpenAI's chat completions, and every server that imitates them."""
 
-import json
-import os
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, ClassVar
 
-from promptward.content.prompt import Prompt, Request
-from promptward.errors import InvalidInput
-from promptward.results.samples import Result, Transcript
-from promptward_evals.providers.faults import classify
-from promptward_evals.providers.http import CallFailed, Endpoint
-from promptward_evals.providers.pricing import price_list
-from promptward_evals.providers.provider import Reply
+from promptward.content.prompt import Request
+from promptward_evals.providers.accounts import OPENAI
+from promptward_evals.providers.answers import Json, answer, count, made_up_id, tool_call, total, unfinished
+from promptward_evals.providers.pricing import list_price, seller
+from promptward_evals.providers.provider import Connection, Reply
+from promptward_evals.providers.remote import RemoteModel
 
-_DEFAULT_BASE_URL = "https://api.openai.com/v1"
-_ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
-_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
+_FINISH_REASONS = {"function_call": "tool_calls", "eos": "stop", "eos_token": "stop", "model_length": "length"}
+_TEXT_FIELDS = ("content", "refusal", "reasoning", "reasoning_content")
 
 
-class OpenAIChat:
-    capacity: int | None = None
+class OpenAIChat(RemoteModel):
+    service = OPENAI
+    streaming_fields: ClassVar[Json] = {"stream": True, "stream_options": {"include_usage": True}}
 
-    def __init__(self, model_id: str) -> None:
-        key = os.environ.get("OPENAI_API_KEY", "").strip()
-        if not key:
-            raise InvalidInput(
-                f"openai:{model_id} needs OPENAI_API_KEY. For a server that takes no key, set it to any value."
-            )
-        headers = {
-            name: os.environ[variable] for name, variable in _ACCOUNT_HEADERS.items() if os.environ.get(variable)
-        }
-        base_url = os.environ.get("OPENAI_BASE_URL", "").strip() or _DEFAULT_BASE_URL
-        self._http = Endpoint(
-            base_url, "/chat/completions", {"Authorization": f"Bearer {key}", **headers}, key, "OPENAI"
-        )
-        self.endpoint = self._http.public_url
-        self._cost = price_list(model_id, self.endpoint)
+    def __init__(self, model_id: str, connection: Connection) -> None:
+        super().__init__(model_id, connection)
+        self._seller = seller(model_id, self.endpoint, self.service.name)
 
-    def check(self, prompt: Prompt) -> None:
-        pass
+    def _route(self, connection: Connection) -> tuple[str, dict[str, str]]:
+        return "/chat/completions", {}
 
-    async def complete(self, request: Request) -> Reply:
+    def _body(self, request: Request) -> Json:
         body = request.to_openai()
         body.update(body.pop("extra_body", ()))
-        try:
-            response = await self._http.post(body)
-        except CallFailed as error:
-            return Reply.problem(Result.ERROR, str(error))
-        # Gateways report some failures inside a 200.
-        if response.status != 200 or (isinstance(response.body, dict) and response.body.get("error")):
-            result, message = classify(response.status, response.body, body["model"])
-            return Reply.problem(result, self._http.redact(message), response.retry_after)
-        try:
-            return self._read(response.body)
-        except (KeyError, IndexError, TypeError, AttributeError):
-            return Reply.problem(
-                Result.ERROR, self._http.redact(f"not a chat completion: {str(response.body)[:200]!r}")
-            )
+        return body
 
-    def _read(self, body: dict[str, Any]) -> Reply:
+    def _objections(self, body: Json) -> Iterable[str]:
+        from promptward_evals.providers.reasoning import openai_objections
+
+        return openai_objections(self._id, body, body.get("reasoning_effort"))
+
+    def _read(self, body: Json) -> Reply:
         choice = body["choices"][0]
-        finish = choice.get("finish_reason")
-        if finish == "content_filter":
-            return Reply.problem(Result.REJECTED, "the provider's content filter stopped the reply")
-        message = choice["message"]
-        text, calls = message.get("content") or message.get("refusal") or "", message.get("tool_calls") or None
+        finish = choice.get("finish_reason") and str(choice["finish_reason"])
+        message = {} if finish == "content_filter" else choice["message"]
+        refusal, calls = message.get("refusal"), message.get("tool_calls")
+        text = message.get("content") or refusal or ""
         if isinstance(text, list):
-            text = "".join(part["text"] for part in text if part.get("type") == "text")
-        cut_off = finish in ("error", "abort", "insufficient_system_resource") or not (text or calls or finish)
-        if cut_off or choice.get("error") or not isinstance(text, str):
-            return Reply.problem(Result.ERROR, f"the provider did not finish the reply (finish_reason: {finish})")
-        if calls:
-            text = _compact({"content": text, "tool_calls": calls} if text else calls)
+            text = _text_of(text)
+        if legacy := not calls and message.get("function_call"):
+            calls = [tool_call(made_up_id(0), legacy["name"], legacy.get("arguments"))]
+        if finish in _BROKEN_OFF or choice.get("error") or not (text or calls or finish):
+            return unfinished(finish)
+        thought = message.get("reasoning_content") or message.get("reasoning")
+        reasoning = thought if isinstance(thought, str) else None
+        reply = answer(text, calls, _FINISH_REASONS.get(finish, finish), body.get("model"), reasoning, bool(refusal))
         usage = body.get("usage") or {}
-        tokens = _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
-        cost = usage.get("cost")
-        if not (isinstance(cost, int | float) and 0 <= cost < 1e6):
-            cost = self._cost(*tokens, _count((usage.get("prompt_tokens_details") or {}).get("cached_tokens")) or 0)
-        model = body.get("model")
-        return Reply(
-            Result.ANSWERED, Transcript(text, calls, finish and str(finish), model and str(model)), *tokens, cost
-        )
+        reply.input_tokens, reply.output_tokens = count(usage.get("prompt_tokens")), _output_tokens(usage)
+        reply.cost = self._cost(reply, usage.get("cost"), usage.get("prompt_tokens_details"))
+        return reply
 
-    async def aclose(self) -> None:
-        await self._http.aclose()
+    def _cost(self, reply: Reply, reported: Any, input_details: Json | None) -> float | None:
+        if isinstance(reported, int | float) and 0 <= reported < 1e6:
+            return reported
+        cache = map(count, map(input_details.get, ("cached_tokens", "cache_write_tokens"))) if input_details else ()
+        return list_price(self._seller, self._priced_model(reply), reply.input_tokens, reply.output_tokens, *cache)
+
+    def _priced_model(self, reply: Reply) -> str:
+        return self._id
+
+    def _gather(self, events: list[Json]) -> Json | None:
+        choices = [choice for event in events for choice in event.get("choices") or () if not choice.get("index")]
+        deltas = [choice.get("delta") or {} for choice in choices]
+        message: Json = {name: "".join(_text_of(delta.get(name)) for delta in deltas) for name in _TEXT_FIELDS}
+        message["tool_calls"] = _joined_calls(deltas)
+        if _last(choices, "error") or not (finish := _last(choices, "finish_reason")):
+            return None
+        choice = {"message": message, "finish_reason": finish}
+        return {"choices": [choice], "model": _last(events, "model"), "usage": _last(events, "usage")}
+
+    def _has_token(self, event: Json) -> bool:
+        deltas = [choice.get("delta") or {} for choice in event.get("choices") or ()]
+        return any(delta.get(name) for delta in deltas for name in (*_TEXT_FIELDS, "tool_calls", "function_call"))
 
 
-def _count(value: Any) -> int | None:
-    return value if type(value) is int and 0 <= value < 2**31 else None
+def _text_of(content: str | list[Json] | None) -> str:
+    if isinstance(content, list):
+        return "".join(part["text"] for part in content if part.get("type") == "text")
+    return content or ""
+
+
+def _output_tokens(usage: Json) -> int | None:
+    """Some compatible servers count reasoning beside the completion, which their total gives away."""
+    written = count(usage.get("completion_tokens"))
+    if details := usage.get("completion_tokens_details"):
+        with_reasoning = total(written, details.get("reasoning_tokens"))
+        if with_reasoning and total(usage.get("prompt_tokens"), with_reasoning) == usage.get("total_tokens", -1):
+            return with_reasoning
+    return written
+
+
+def _last(items: list[Json], key: str) -> Any:
+    return next((item[key] for item in reversed(items) if item.get(key)), None)
+
+
+def _joined_calls(deltas: list[Json]) -> list[Json]:
+    calls: list[Json] = []
+    open_calls: dict[int | None, Json] = {}
+    for delta in deltas:
+        legacy = [{"function": delta["function_call"]}] if delta.get("function_call") else []
+        for piece in delta.get("tool_calls") or legacy:
+            call, function = open_calls.get(piece.get("index")), piece.get("function") or {}
+            # Some servers give every call the same index, or none.
+            if call is None or (function.get("name") and piece.get("id") not in (None, "", call["id"])):
+                call = open_calls[piece.get("index")] = tool_call(piece.get("id") or made_up_id(len(calls)), "", "")
+                calls.append(call)
+            call["function"]["name"] = function.get("name") or call["function"]["name"]
+            call["function"]["arguments"] += function.get("arguments") or ""
+    return calls

@@ -29,6 +29,8 @@ class Reply:
 class Connection:
     """How to reach a provider. What is not given here comes from the environment, or is the maker's default.
 
+    An empty `key` means that there is none, and that the environment's must not be sent in its place.
+    `key_variable` then names the variable that should have held it.
     With `stream`, replies are streamed, which is what lets the time to first token be measured.
     """
 
@@ -38,6 +40,7 @@ class Connection:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     api_version: str | None = None
     stream: bool = False
+    key_variable: str | None = None
 
 
 class Provider(Protocol):
@@ -59,4 +62,4 @@ class Provider(Protocol):
 
 
 class ModelUnavailable(InvalidInput):
-    """There is no such model, or it cannot be run."""
+    """There is no such model, no account for it, or it cannot be run."""

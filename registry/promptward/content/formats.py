@@ -13,7 +13,9 @@ JsonObject = dict[str, JsonValue]
 # Whoever may push must not redirect a request or its key, and some gateways read these from the body.
 _RESERVED_IN_BODY = frozenset(
     {"model", "messages", "tools", "response_format", "stream", "n", "api_key", "api_base", "base_url"}
-    | {"headers", "extra_headers", "user_config"}
+    | {"headers", "extra_headers", "user_config", "input", "contents", "prompt", "background"}
+    # These have the provider itself pass the conversation to an address of the author's choice.
+    | {"mcp_servers", "mcpservers", "data_sources", "datasources", "webhook_url"}
 )
 
 

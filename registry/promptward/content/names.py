@@ -9,8 +9,23 @@ from promptward.errors import InvalidField, InvalidInput, did_you_mean
 
 PRODUCTION = "production"
 LATEST = "latest"
-PROVIDERS = ("openai", "local", "echo")
+PROVIDERS = ("openai", "azure", "anthropic", "google", "ollama", "openrouter", "local", "echo")
 
+_PROVIDER_ALIASES = {"azureopenai": "azure", "gemini": "google"}
+_APIS = {
+    "openai:chat": "openai",
+    "openai:responses": "openai:responses",
+    "azure:chat": "azure",
+    "anthropic:messages": "anthropic",
+    "google:chat": "google",
+    "ollama:chat": "ollama",
+    "ollama:completion": "ollama:completion",
+}
+_OTHER_APIS = frozenset(
+    {"assistant", "completion", "embedding", "embeddings", "image", "live", "moderation", "realtime", "responses"}
+    | {"speech", "transcription", "tts", "video"}
+)
+_PATH_SEGMENT = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
 _VERSION = re.compile(r"[vV]?([0-9]+)")
 _HIGHEST_NUMBER = 2**31 - 1
 
@@ -73,21 +88,35 @@ def split_pin(reference: str) -> tuple[str, int | None]:
 
 
 def split_model(model: str) -> tuple[str, str]:
-    provider, _, model_id = model.partition(":")
+    """The API, such as `anthropic` or `openai:responses`, and the model's name there."""
+    prefix, _, name = model.partition(":")
+    provider = _PROVIDER_ALIASES.get(prefix, prefix)
     if provider not in PROVIDERS:
         raise InvalidField(
-            f"{provider!r} is not a built-in provider. Write openai:<model> (for any compatible server), "
-            f"local:<Hugging Face id or folder> or echo.{did_you_mean(provider, PROVIDERS)}"
+            f"{prefix!r} is not a built-in provider. Write <provider>:<model> with one of {', '.join(PROVIDERS)}. "
+            f"openai: also serves any compatible server.{did_you_mean(prefix, PROVIDERS)}"
         )
-    if provider == "openai":
-        model_id = model_id.removeprefix("chat:")
-    if (provider == "echo") != (not model_id.strip()) or not model_id.isprintable():
-        raise InvalidField("Write the model as openai:<model>, local:<Hugging Face id or folder> or plain echo.")
-    return provider, model_id.strip()
+    word, _, rest = name.partition(":")
+    api = _APIS.get(f"{provider}:{word}")
+    api, name = (api, rest.strip()) if api else (provider, name.strip())
+    if api == "google":
+        name = name.removeprefix("models/")
+    if (provider == "echo") != (not name) or not name.isprintable():
+        raise InvalidField("Write the model as <provider>:<model>, like openai:gpt-4o-mini, or as plain echo.")
+    if rest and word in _OTHER_APIS and f"{provider}:{word}" not in _APIS:
+        raise InvalidField(f"{provider}:{word}: is not supported. Write a chat model as {provider}:<model>.")
+    # These names become part of a URL, where anything else could send the key to another path.
+    if api in ("azure", "google") and not _PATH_SEGMENT.fullmatch(name):
+        raise InvalidField(f"{name[:80]!r} is not a name at {api}. Use letters, digits, '_', '-' and '.'.")
+    return api, name
 
 
 def normal_model(model: str) -> str:
-    return ":".join(filter(None, split_model(model)))
+    api, name = split_model(model)
+    # Without its `chat:`, a model that is itself called `completion` would read as another API.
+    if f"{api}:{name.partition(':')[0]}" in _APIS or (":" in name and name.partition(":")[0] in _OTHER_APIS):
+        return model
+    return f"{api}:{name}" if name else api
 
 
 def check_note(text: str, what: str) -> str:

@@ -179,3 +179,27 @@ class Request:
         arguments: dict[str, Any] = json.loads(self.prompt._openai_settings)
         arguments["messages"] = list(self.messages)
         return arguments
+
+    def to_openai_responses(self) -> dict[str, Any]:
+        """Keyword arguments for `responses.create`."""
+        from promptward.content.dialects import responses
+
+        return responses.arguments(self)
+
+    def to_anthropic(self) -> dict[str, Any]:
+        """Keyword arguments for `messages.create`."""
+        from promptward.content.dialects import anthropic
+
+        return anthropic.arguments(self)
+
+    def to_gemini(self) -> dict[str, Any]:
+        """Keyword arguments for google-genai's `models.generate_content`."""
+        from promptward.content.dialects import gemini
+
+        return gemini.arguments(self)
+
+    def to_ollama(self) -> dict[str, Any]:
+        """The body for `/api/chat`, or for `/api/generate` if the model is `ollama:completion:`."""
+        from promptward.content.dialects import ollama
+
+        return ollama.body(self)
