@@ -43,7 +43,8 @@ def _tags(text: str) -> Iterator[str]:
     position, in_foreign = 0, False
     while token := _TOKEN.match(text, position):
         position = token.end()
-        if token["text"] and html.unescape(token["text"][:1000]).strip(SPACES):
+        # Cut short, because unescape raises an error on a number with thousands of digits.
+        if token["text"] and html.unescape(token["text"].strip(SPACES)[:1000]).strip(SPACES):
             yield ""
         elif token["end"]:
             tag = token["tag"]

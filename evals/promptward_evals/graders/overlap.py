@@ -9,7 +9,7 @@ from promptward_evals.graders.treebank import sentences, tokens
 
 _ORDERS = (1, 2, 3, 4)
 _SMOOTHING = 1e-7
-_MAX_ORDERED_CHARACTERS = 200_000
+_MAX_ORDERED_CHARACTERS = 100_000
 _MAX_STEPS = 5_000_000
 
 
@@ -23,10 +23,8 @@ def _shared(output: list[str], reference: list[str], order: int) -> int:
 
 
 def _f1(shared: int, in_output: int, in_reference: int) -> float:
-    if not shared:
-        return 0.0
-    precision, recall = shared / in_output, shared / in_reference
-    return 2 * precision * recall / (precision + recall)
+    # One division, so that a score of exactly 0.75 is not rounded to just under the threshold.
+    return 2 * shared / (in_output + in_reference) if shared else 0.0
 
 
 def bleu_score(output: str, references: list[str]) -> float:

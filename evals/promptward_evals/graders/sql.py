@@ -8,17 +8,9 @@ from promptward.errors import InvalidField
 from promptward_evals.graders.expectation import Expectation, quoted
 from promptward_evals.graders.output_text import SPACES, bounded, limit
 
-# promptfoo's names, and sqlglot's for the same dialect or the nearest one.
-_DIALECTS = {
-    **{name: name for name in ("athena", "bigquery", "hive", "mysql", "redshift", "snowflake", "sqlite", "trino")},
-    "db2": "",
-    "flinksql": "spark",
-    "mariadb": "mysql",
-    "noql": "mysql",
-    "postgresql": "postgres",
-    "transactsql": "tsql",
-}
-_MAX_SQL_CHARACTERS = 50_000
+_MAX_SQL_CHARACTERS = 30_000
+# No database allows a longer one, and it could make a pattern backtrack for a long time.
+_LONGEST_NAME = 600
 _FENCE = re.compile(r"[ \t]{0,3}(`{3,}|~{3,})(.*)")
 
 
@@ -37,26 +29,26 @@ def _allowed(settings: dict[str, Any], key: str) -> list[re.Pattern[str]]:
 
 def _checker(value: Any) -> tuple[str, Callable[[str], bool | str]]:
     from promptward_evals.graders.sql_access import columns_used, tables_used
-    from promptward_evals.graders.sql_syntax import NotSql, parse
+    from promptward_evals.graders.sql_syntax import DIALECTS, NotSql, parse
 
     settings = value or {}
     if not isinstance(settings, dict) or settings.keys() - {"databaseType", "allowedTables", "allowedColumns"}:
         raise InvalidField("should be a mapping with databaseType, allowedTables or allowedColumns", ("value",))
     database = str(settings.get("databaseType") or "MySQL")
-    if (dialect := _DIALECTS.get(database.lower())) is None:
-        raise InvalidField(f"has an unknown databaseType; use one of {', '.join(sorted(_DIALECTS))}", ("value",))
+    if database.lower() not in DIALECTS:
+        raise InvalidField(f"has an unknown databaseType; use one of {', '.join(sorted(DIALECTS))}", ("value",))
     rules = [(tables_used, _allowed(settings, "allowedTables")), (columns_used, _allowed(settings, "allowedColumns"))]
 
     def check(sql: str) -> bool | str:
         try:
-            statements = parse(sql.strip(SPACES), dialect)
+            statements = parse(sql.strip(SPACES), database.lower())
             forbidden = {
                 use
                 for used, patterns in rules
                 if patterns
                 for statement in statements
                 for use in used(statement)
-                if not any(pattern.fullmatch(use) for pattern in patterns)
+                if len(use) > _LONGEST_NAME or not any(pattern.fullmatch(use) for pattern in patterns)
             }
         except NotSql as error:
             return str(error)

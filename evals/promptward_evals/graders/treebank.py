@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 
 from promptward_evals.graders.output_text import words
 
@@ -51,25 +52,46 @@ _SHORTENED = (
     r"|jan|feb|mar|apr|ju[nl]|aug|sept?|oct|nov|dec"
 )
 _TITLE = re.compile(rf"\b(?:{_TITLES})\.$")
-_ABBREVIATION = re.compile(rf"(?:\b(?:{_SHORTENED})|\.\.)\.$")
-_CONTINUATION = re.compile(
-    r"[^a-z]|(?:and|n?or|but|for|yet|so|at|in|on|of|to|from|with|by|as|then|because|while|after|before|when|if)\b"
+_ABBREVIATION = re.compile(rf"\b(?:{_SHORTENED})\.$")
+_LINKING_WORD = re.compile(
+    r"(?:and|n?or|but|for|yet|so|at|in|on|of|to|from|with|by|as|then|because|while|after|before|when|what|if)\b"
 )
-_STOP = re.compile(r"[.!?][\"'”’)\]]*$")
+_NEW_CLAUSE = re.compile(r"\w+\s[^,.!?]{1,120},|(?:and|but|or|yet|so|then)\s+\w+\s+\w")
+_LIST_ITEM = re.compile(r"^(?=[ \t]*+\d++[.)]\s)", re.MULTILINE)
+# A quotation is passed over whole, so that a stop inside it does not end the sentence.
+_STOP = re.compile(r"""(?:(?<!\S)"[^"\n]*+"|“[^“”\n]*+”|(?<![.!?])[.!?]++["'”’)\]]*+)(?:\s++|\Z)|[!?](?=[a-z])""")
+_STOPPED = re.compile(r"""[.!?]["'”’)\]]*$""")
 
 
 def sentences(text: str) -> list[list[str]]:
-    """The tokens of each sentence."""
-    parts = words(text.lower())
-    found, start = [], 0
-    for end, (word, following) in enumerate(zip(parts, [*parts[1:], ""], strict=False), 1):
-        if not following or _ends_sentence(word[-12:], following):
-            found.append(tokens(" ".join(parts[start:end])))
-            start = end
-    return found
+    """The tokens of each sentence. Letter case is not used as a clue."""
+    items = _LIST_ITEM.split(text.lower())
+    is_list = len(items) > 2
+    return [
+        found
+        for item in (items if is_list else ["".join(items)])
+        for sentence in _split(item.strip(), is_list)
+        if (found := tokens(sentence))
+    ]
 
 
-def _ends_sentence(word: str, following: str) -> bool:
-    if not _STOP.search(word) or _TITLE.search(word):
+def _split(text: str, numbered: bool) -> Iterator[str]:
+    start = 0
+    for stop in _STOP.finditer(text):
+        if numbered and not start and stop.start() < 10 and text[: stop.start()].isdigit():
+            continue
+        end = stop.start() + len(stop[0].rstrip())
+        if _ends_sentence(text[max(start, end - 12) : end], text[stop.end() : stop.end() + 140]):
+            sentence, start = text[start:end], stop.end()
+            # Prose may be wrapped; in bullets and headings a line break ends the sentence.
+            yield from [sentence] if sentence[0].isalpha() else sentence.split("\n")
+    yield from text[start:].split("\n")
+
+
+def _ends_sentence(ending: str, following: str) -> bool:
+    if not _STOPPED.search(ending) or _TITLE.search(ending):
         return False
-    return not (_ABBREVIATION.search(word) and _CONTINUATION.match(following))
+    runs_on = _LINKING_WORD.match(following) and not _NEW_CLAUSE.match(following)
+    if _ABBREVIATION.search(ending) or ending.endswith("..."):
+        return following[:1].isalpha() and not runs_on
+    return ending[-1] in ".!?" or not runs_on

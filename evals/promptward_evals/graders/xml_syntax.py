@@ -18,6 +18,7 @@ _ATTRIBUTE = re.compile(r"""([^\s=/]++)(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'))?""")
 class Element:
     name: str = ""
     attributes: str = ""
+    has_text: bool = False
     children: list["Element"] = field(default_factory=list)
 
 
@@ -42,8 +43,12 @@ def xml_fault(text: str) -> str | None:
 def fragments(text: str) -> list[Element]:
     """Each run of complete sibling elements, under a parent that is nameless or was never closed."""
     top = Element()
-    unclosed, opened = [top], []
+    unclosed, opened = [top], list[Element]()
+    position = 0
     for token in _TOKEN.finditer(text):
+        if opened and (text[position : token.start()].strip() or token[0].startswith("<![CDATA[")):
+            opened[-1].has_text = True
+        position = token.end()
         if not token["name"]:
             continue
         if not token["closing"]:
@@ -60,11 +65,13 @@ def fragments(text: str) -> list[Element]:
 
 
 def has_path(parent: Element, path: str) -> bool:
-    """Steps are joined by dots. `0` picks the first of several elements, and `@_id` is an attribute."""
+    """Steps are joined by dots. `0` picks the first of several elements, `@_id` an attribute and `#text` the text."""
     found = [parent]
     for step in path.split("."):
         if step.isascii() and step.isdigit():
             found = [element for index, element in enumerate(found) if str(index) == step]
+        elif step == "#text":
+            found = [Element() for element in found if element.has_text]
         elif step.startswith("@_"):
             found = [Element() for element in found if step[2:] in _ATTRIBUTE.findall(element.attributes)]
         else:
