@@ -40,7 +40,7 @@ const filters = {
       if (!i || i % size === 0) batches.push([]);
       batches.at(-1).push(items[i]);
     }
-    while (filler && batches.at(-1)?.length < size) batches.at(-1).push(filler);
+    for (const last = batches.at(-1); filler && last?.length < size; step()) last.push(filler);
     return batches;
   },
   capitalize: text => like(text, filters.lower(text).replace(/^./s, first => first.toUpperCase())),
@@ -94,7 +94,8 @@ const filters = {
     if (!isText(text) && !(text instanceof Safe)) return text;
     const pieces = text.split(String(old));
     if (old === "") return like(text, replacement + pieces.join(replacement) + replacement);
-    return like(text, pieces.reduce((done, piece, i) => done + (most === -1 || i - 1 < most ? replacement : old) + piece));
+    const joint = count => (most === -1 || count < most ? replacement : old);
+    return like(text, pieces.reduce((done, piece, i) => done + joint(i - 1) + piece));
   },
   reverse: value => (isText(value) ? value.split("").reverse().join("") : copied(value).reverse()),
   round(number, digits, method) {
@@ -153,6 +154,7 @@ function filter(name, value, ...options) {
     return filters[name](value, ...options);
   } catch (error) {
     const subject = String(JSON.stringify(value)).slice(0, 60);
-    throw new Error(`the filter '${name}' failed on ${subject}${error instanceof TypeError ? "" : `: ${error?.message}`}`);
+    const reason = error instanceof TypeError ? "" : `: ${error?.message}`;
+    throw new Error(`the filter '${name}' failed on ${subject}${reason}`);
   }
 }

@@ -7,7 +7,7 @@ _FUNCTIONS = frozenset({"range", "cycler", "joiner"})
 
 
 class Names:
-    """`reads` holds each use of a free name, by its offset."""
+    """`reads` holds each use of a free name, by its offset. Calling one is an error, since values are only data."""
 
     def __init__(self, source: str, tree: Node) -> None:
         self.reads: dict[int, str] = {}

@@ -21,7 +21,7 @@ def parse_tree(source: str) -> Node:
 class _Parser(ExpressionParser):
     def body(self, opener: Token | None, *closers: str) -> Node:
         """Statements up to the tag named by one of `closers`, which is left as the last token taken."""
-        start, statements = self.next.start, []
+        start, statements = self.last.end if opener else 0, []
         while (token := self.take()).kind != "end":
             if token.kind != "open":
                 statements.append(self.node(token.kind, token.text, token.start))
