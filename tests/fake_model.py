@@ -1,7 +1,8 @@
-"""A real HTTP server that speaks chat completions. Only the model behind it is made up."""
+"""A real HTTP server that speaks chat completions, or whatever it is given. Only the model behind it is made up."""
 
 import json
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,6 +13,13 @@ class Raw:
     status: int
     body: object
     headers: dict = field(default_factory=lambda: {"retry-after-ms": "1"})
+
+
+@dataclass
+class Stream:
+    """Each chunk is sent as it is, and a number is a pause in seconds. None drops the connection."""
+
+    chunks: list
 
 
 def error(status, message="it broke", **details):
@@ -28,6 +36,7 @@ def completion(text, finish="stop", **message):
 class Call:
     body: dict
     headers: dict
+    path: str
 
     @property
     def system(self):
@@ -55,18 +64,33 @@ class _Handler(BaseHTTPRequestHandler):
         data = self.rfile.read(length := int(self.headers["content-length"]))
         if len(data) < length:
             raise ConnectionError
-        call = Call(json.loads(data), {name.lower(): value for name, value in self.headers.items()})
+        call = Call(json.loads(data), {name.lower(): value for name, value in self.headers.items()}, self.path)
         self.server.calls.append(call)
         reply = self.server.answer(call)
         if reply is None:
             raise ConnectionError
+        if isinstance(reply, Stream):
+            return self._stream(reply.chunks)
         reply = reply if isinstance(reply, Raw) else completion(reply)
         body = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
         self.send_response(reply.status)
         for name, value in {"content-type": "application/json", "content-length": len(body), **reply.headers}.items():
             self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(body)
+        return self.wfile.write(body)
+
+    def _stream(self, chunks):
+        self.send_response(200)
+        self.send_header("content-type", "text/event-stream")
+        self.send_header("transfer-encoding", "chunked")
+        self.end_headers()
+        for chunk in [*filter(lambda each: each != b"", chunks), b""]:
+            if chunk is None:
+                raise ConnectionError
+            if isinstance(chunk, bytes):
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+            else:
+                time.sleep(chunk)
 
     def do_CONNECT(self):
         self.server.tunnels.append(str(self.headers))
@@ -77,7 +101,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class FakeModel(ThreadingHTTPServer):
-    """`answer` takes a Call, and returns text, a Raw response, or None to drop the connection."""
+    """`answer` takes a Call, and returns text, a Raw response, a Stream, or None to drop the connection."""
 
     request_queue_size = 256
 

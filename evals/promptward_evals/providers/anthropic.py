@@ -28,7 +28,7 @@ _TEXT_FIELDS = ("text", "thinking", "partial_json")
 
 class AnthropicMessages(RemoteModel):
     service = ANTHROPIC
-    fixed_headers: ClassVar[Mapping[str, str]] = {"anthropic-version": "2023-06-01"}
+    fixed_headers: ClassVar[Mapping[str, str]] = anthropic.HEADERS
 
     def __init__(self, model_id: str, connection: Connection) -> None:
         super().__init__(model_id, connection)

@@ -11,7 +11,7 @@ from promptward.results.samples import Result, Transcript
 from promptward_evals.providers.provider import Reply
 
 _ACCOUNT = re.compile(
-    r"^\S*(billing_|account_|access_terminated)|insufficient_quota|credit balance"
+    r"^\S*(billing_|account_|access_terminated)|insufficient_quota|credit[ _]balance|spend_limit|usage_limit"
     r"|api[ _]key (is )?(not valid|invalid|expired)|invalid_api_key|user location is not supported"
     r"|reached your specified \w* ?api usage limits|credits are depleted|exceeded its \w* ?spending cap"
     r"|(account|organization|project) (is|was|has been) (deactivated|disabled|flagged|suspended|terminated)"
@@ -34,9 +34,9 @@ _BAD_PARAMETER = re.compile(
     r"|output_config|stop_sequences)[\w.]*[:`]|extra inputs are not permitted"
     # Gemini, then Ollama.
     r"|invalid json payload received\. unknown name|invalid value at '|\* generatecontentrequest\.(?!model)"
-    r"|does not support (tools|thinking)"
+    r"|ending with a model turn|does not support (tools|thinking)"
 )
-_CROWDED = re.compile(r"^\S*(rate_limit|overloaded_error|too_many_requests)|maximum pending requests")
+_CROWDED = re.compile(r"^\S*(rate_limit|overloaded|too_many_requests)|maximum pending requests")
 # Azure and Gemini have the model's name in the path, which any web server's 404 may quote.
 _QUOTED_PATH = re.compile(r"/deployments/\S+|/[\w.-]+(:|%3a)(stream)?generatecontent")
 
@@ -58,9 +58,9 @@ def failure(status: int, body: Any, model_id: str, retry_after: float | None = N
     result, message = _result(status, clues, details.get("param"), model_id), f"HTTP {status}: {text[:300]}"
     if result == Result.REJECTED and (status == 403 or _FILTERED.search(clues)):
         return Reply(result, filtered(message))
-    # Google's structured details. It suggests a wait of seconds even when the day's quota is spent.
+    # Google and Anthropic tell a spent quota from a rate limit only here. Google even suggests a wait of seconds.
     notes = str(details.get("details"))
-    if status == 429 and re.search(r"'quotaId': '[^']*PerDay", notes):
+    if status == 429 and re.search(r"'quotaId': '[^']*PerDay|spend_limit", notes):
         return Reply.problem(Result.DENIED, message)
     if retry_after is None and (delay := re.search(r"'retryDelay': '(\d{1,9}(\.\d+)?)s'", notes)):
         retry_after = float(delay[1])
@@ -87,8 +87,8 @@ def _result(status: int, clues: str, parameter: Any, model_id: str) -> Result:
     if "rate_limit" in clues:
         return Result.ERROR
     names_a_parameter = isinstance(parameter, str) and parameter not in ("", "model", "None")
-    # Streaming is this tool's choice, and an account or server may not allow it.
-    if (names_a_parameter and parameter.startswith("stream")) or "stream_options" in clues:
+    # What an account or server allows can change under a version that has not. Streaming is not even its choice.
+    if parameter in ("service_tier", "stream", "stream_options") or "stream_options" in clues:
         return Result.ERROR
     own_fault = names_a_parameter or any(each.search(clues) for each in (_TOO_LONG, _FILTERED, _BAD_PARAMETER))
     return Result.REJECTED if status == 413 or (status in (400, 422) and own_fault) else Result.ERROR

@@ -23,7 +23,7 @@ class Gemini(RemoteModel):
     streaming_fields: ClassVar[Json] = {}
 
     def _route(self, connection: Connection) -> tuple[str, dict[str, str]]:
-        model = f"/{connection.api_version or 'v1beta'}/models/{self._id}"
+        model = f"/{connection.api_version or gemini.API_VERSION}/models/{self._id}"
         if connection.stream:
             return f"{model}:streamGenerateContent", {"alt": "sse"}
         return f"{model}:generateContent", {}

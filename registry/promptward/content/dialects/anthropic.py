@@ -20,6 +20,8 @@ from promptward.errors import InvalidField
 
 PARAMS = {name: name for name in ("max_tokens", "temperature", "top_p", "top_k", "service_tier")}
 PARAMS["stop"] = "stop_sequences"
+# The SDK defaults to a later version, which rejects temperature, top_p and top_k on every model.
+HEADERS = {"anthropic-version": "2023-06-01"}
 
 # The API demands a limit, and this is the highest that every model takes.
 _DEFAULT_MAX_TOKENS = 4096
@@ -31,7 +33,7 @@ _SDK_ARGUMENTS = frozenset(
 
 
 def arguments(request: Request) -> Json:
-    return sdk_arguments(body(request), _SDK_ARGUMENTS)
+    return sdk_arguments(body(request), _SDK_ARGUMENTS) | {"extra_headers": dict(HEADERS)}
 
 
 def body(request: Request) -> Json:

@@ -31,6 +31,9 @@ PARAMS = {
     "logprobs": "responseLogprobs",
     "top_logprobs": "logprobs",
 }
+# The SDK defaults to v1, which lacks some models.
+API_VERSION = "v1beta"
+
 _TOOL_MODES = {"auto": "AUTO", "required": "ANY", "none": "NONE"}
 
 
@@ -38,7 +41,8 @@ def arguments(request: Request) -> Json:
     """The SDK's own `config` refuses settings that it does not know. Its `extra_body` is sent as it is."""
     rest = body(request)
     contents = rest.pop("contents")
-    return {**Settings(request.prompt).model, "contents": contents, "config": {"http_options": {"extra_body": rest}}}
+    options = {"api_version": API_VERSION, "extra_body": rest}
+    return {**Settings(request.prompt).model, "contents": contents, "config": {"http_options": options}}
 
 
 def body(request: Request) -> Json:

@@ -43,7 +43,8 @@ def _completion(request: Request) -> Json:
     if request.prompt.messages or request.prompt.tools:
         raise InvalidField("ollama:completion: takes a text prompt without tools; use ollama:chat:")
     # Only a promptfoo config gets here without text, and promptfoo sends its messages as JSON.
-    return {"prompt": json.dumps(request.messages, ensure_ascii=False) if request.text is None else request.text}
+    text = json.dumps(request.messages, ensure_ascii=False, indent=2) if request.text is None else request.text
+    return {"prompt": text}
 
 
 def _chat(messages: list[Message]) -> Json:
