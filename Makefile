@@ -37,7 +37,7 @@ lock:
 	uv pip compile --universal --python-version 3.11 --all-extras --no-header --no-annotate pyproject.toml -o constraints.txt
 
 .peers/node_modules/.bin/promptfoo:
-	npm install --prefix .peers promptfoo@0.126.0
+	npm install --no-audit --no-fund --loglevel=error --prefix .peers promptfoo@0.126.0
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'

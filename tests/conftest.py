@@ -1,5 +1,7 @@
 import os
+import shutil
 import uuid
+from unittest import mock
 
 import psycopg
 import pytest
@@ -9,19 +11,26 @@ from tests.project import Project
 
 POSTGRES = os.environ.get("TEST_POSTGRES_URL")
 KEY = "sk-planted-0123456789abcdef"
+_SETTINGS = ("PROMPT", "OPENAI_", "AZURE_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "OLLAMA_", "OPENROUTER_")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("node") and not shutil.which("node"):
+        pytest.skip("needs Node.js")
 
 
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
     for name in list(os.environ):
-        if name.startswith(
-            ("PROMPTS_", "OPENAI_", "AZURE_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "OLLAMA_", "OPENROUTER_")
-        ):
+        if name.startswith(_SETTINGS):
             monkeypatch.delenv(name)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     # Commands that run as processes start much faster with cached bytecode.
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     monkeypatch.chdir(tmp_path)
+    # Env files add to the environment.
+    with mock.patch.dict(os.environ):
+        yield
 
 
 @pytest.fixture

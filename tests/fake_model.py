@@ -64,7 +64,8 @@ class _Handler(BaseHTTPRequestHandler):
         data = self.rfile.read(length := int(self.headers["content-length"]))
         if len(data) < length:
             raise ConnectionError
-        call = Call(json.loads(data), {name.lower(): value for name, value in self.headers.items()}, self.path)
+        body = data.decode() if "form" in self.headers.get("content-type", "") else json.loads(data)
+        call = Call(body, {name.lower(): value for name, value in self.headers.items()}, self.path)
         self.server.calls.append(call)
         reply = self.server.answer(call)
         if reply is None:

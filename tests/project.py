@@ -73,6 +73,17 @@ class Project:
         self.run("promote", keys.get("name", "support"), version)
         return version
 
+    def config(self, prompts=("{{ q }}",), providers=("echo",), **keys):
+        return self.write("promptfooconfig.yaml", {"prompts": list(prompts), "providers": list(providers), **keys})
+
+    def rows(self, *words, code=0):
+        """Runs the promptfoo config, and returns its results."""
+        self.last = self.run("eval", *words, "-o", "results.json", code=code)
+        return json.loads((self.root / "results.json").read_text())["results"]["results"]
+
+    def outputs(self, *words, code=0):
+        return [row["response"]["output"] for row in self.rows(*words, code=code)]
+
     def live(self):
         return self.json("get", "support")["version"]
 

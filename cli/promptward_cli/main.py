@@ -12,7 +12,7 @@ import typer
 
 from promptward.errors import PromptwardError, Refused, Unavailable
 from promptward_cli import output
-from promptward_cli.commands import diff, evals, labels, runs, start, suites, versions
+from promptward_cli.commands import diff, evals, labels, promptfoo, runs, start, suites, versions
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -37,6 +37,7 @@ for command in (
 ):
     app.command({"evaluate": "eval", "list_": "list"}.get(command.__name__))(command)
 app.add_typer(suites.app, name="suite")
+app.add_typer(promptfoo.app, name="import")
 
 
 def _print_version(asked: bool) -> None:
@@ -60,7 +61,7 @@ def _about(
 def run(arguments: Sequence[str]) -> int:
     """Runs one command and returns its exit code."""
     try:
-        app(list(arguments), prog_name="prompts")
+        app(promptfoo.with_flags_repeated(arguments), prog_name="prompts")
     except SystemExit as done:
         return int(done.code or 0)
     except PromptwardError as error:
@@ -103,7 +104,9 @@ def main() -> None:
         output.note("This is a fault in promptward, not a verdict.")
         code = output.WITHHELD
     if code == 128 + signal.SIGINT:
-        output.note("Interrupted. The same command carries on from the samples that are stored.")
+        output.note(
+            "Interrupted. The same command carries on from the samples that are stored; for a config, add --resume."
+        )
         code = 128 + (received[0] if received else signal.SIGINT)
     # Spares the interpreter a last full collection.
     gc.freeze()

@@ -11,7 +11,8 @@ from promptward.content.suite import Case, Suite
 from promptward.errors import InvalidInput, NoRegistry, NotFound, did_you_mean
 from promptward.registry import Registry
 from promptward.results.reports import EvalReport
-from promptward.results.runs import Terms
+from promptward.results.runs import Run, Terms
+from promptward_evals.running.bench import Bench
 from promptward_evals.running.blocking import blocking
 from promptward_evals.running.options import Progress, RunOptions
 from promptward_evals.running.runner import Runner
@@ -51,19 +52,25 @@ async def evaluate_async(
     chosen = _select(suite, cases, tags)
     repeats = suite.gate.repeats if repeats is None else replace(suite.gate, repeats=repeats).repeats
     terms = Terms(options.timeout, repeats, [case.id for case in chosen] if cases or tags else None)
-    async with set_up(prompts, chosen, suite.code) as bench:
-        endpoints = [target.provider.endpoint for target in bench.targets.values()]
+    async with set_up(prompts, suite, chosen, options) as bench:
+        endpoints = list(bench.endpoints.values())
         run = await asyncio.to_thread(registry.start_eval, suite, found, endpoints, terms, fresh=fresh)
-        slots = await asyncio.to_thread(registry.lacking_samples, run.id)
-        stored = len(chosen) * len(found) * repeats - len(slots)
-        resumed = f" {stored:,} samples of an unfinished eval are kept." if stored else ""
-        options.progress.note(f"Run {run.id}: {len(slots):,} model calls, plus any retries.{resumed}")
-        runner = Runner(registry, run.id, bench, options)
-        await runner.collect(name, slots)
-    return await asyncio.to_thread(registry.finish_eval, run.id, runner.stopped)
+        return await complete_eval(run, bench, registry, options)
 
 
 evaluate = blocking(evaluate_async)
+
+
+async def complete_eval(run: Run, bench: Bench, registry: Registry, options: RunOptions) -> EvalReport:
+    slots = await asyncio.to_thread(registry.lacking_samples, run.id)
+    wanted = sum(case.runs_on(side, run.terms.repeats) for case in bench.cases.values() for side in bench.endpoints)
+    resumed = f" {wanted - len(slots):,} samples of an unfinished eval are kept." if wanted > len(slots) else ""
+    replays = sum(bench.replay_for(slot) is not None for slot in slots) if bench.replays else 0
+    cached = f" {replays:,} more replies are in the cache." if replays else ""
+    options.progress.note(f"Run {run.id}: {len(slots) - replays:,} model calls, plus any retries.{cached}{resumed}")
+    runner = Runner(registry, run.id, bench, options)
+    await runner.collect(run.name, slots)
+    return await asyncio.to_thread(registry.finish_eval, run.id, runner.stopped)
 
 
 def _default_suite(registry: Registry, name: str, progress: Progress) -> Suite:

@@ -39,9 +39,8 @@ async def promote_async(
     note_unapproved_edits(suite, approval.version, options.progress, "To use the file: prompts suite approve")
     terms = Terms(options.timeout, suite.gate.repeats, None, label, matchup.label_event, approval.id, accept, reason)
     expendable = [BASELINE] if rules.accepted.baseline else []
-    async with set_up(matchup.sides, suite.gate_cases, suite.code, expendable) as bench:
-        endpoints = {side: target.provider.endpoint for side, target in bench.targets.items()}
-        run = await asyncio.to_thread(registry.start_promotion, name, version, endpoints, terms)
+    async with set_up(matchup.sides, suite, suite.gate_cases, options, expendable) as bench:
+        run = await asyncio.to_thread(registry.start_promotion, name, version, bench.endpoints, terms)
         runner = Runner(registry, run.id, bench, options)
         rounds, announced = needs(lambda: registry.read_evidence(run.id), rules), False
         while step := await asyncio.to_thread(lambda: next(rounds, None)):

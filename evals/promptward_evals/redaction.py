@@ -4,7 +4,11 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus
+
+T = TypeVar("T")
 
 # A shorter key is a stand-in such as "none", which may well occur in honest text.
 REAL_KEY_CHARACTERS = 16
@@ -35,3 +39,29 @@ def environment_secrets() -> Iterator[str]:
             yield from _URL_PASSWORD.findall(value)
             if _SECRET_NAME.search(name) and len(value.strip()) >= REAL_KEY_CHARACTERS:
                 yield value.strip()
+
+
+class Secrets:
+    """Removes known secrets from nested data."""
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        known = set(secrets)
+        self._redact = redactor(known)
+        self._printed = {repr(form)[1:-1] for secret in known for form in _spellings(secret)}
+
+    def __bool__(self) -> bool:
+        return bool(self._printed)
+
+    def removed_from(self, value: T) -> T:
+        """Whatever held no secret is returned as the same object."""
+        printed = repr(value) if self._printed else ""
+        return self._without(value) if any(form in printed for form in self._printed) else value
+
+    def _without(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self.removed_from(key): self.removed_from(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(map(self.removed_from, value))
+        if is_dataclass(value) and not isinstance(value, type):
+            return replace(value, **{each.name: self.removed_from(getattr(value, each.name)) for each in fields(value)})
+        return self._redact(value) if isinstance(value, str) else value

@@ -64,6 +64,7 @@ class Registry:
 
     record = samples.record
     ungraded_replies = samples.ungraded_replies
+    replayable_replies = samples.replayable_replies
     read_samples = samples.read_samples
     list_runs = runs.list_runs
     read_run = runs.read_run

@@ -1,5 +1,8 @@
+import io
 import json
+from datetime import date
 
+import openpyxl
 import pytest
 
 from promptward import InvalidInput
@@ -68,7 +71,7 @@ def test_a_heading_supplies_the_variable_that_it_spells(sqlite):
         ("q,__expected\na,contians: x\n", r"cases.csv:2: .*Did you mean 'contains'"),
         ("q,__expected\na,not contains: x\n", "Did you mean 'not-contains'"),
         ("q,__expected\na,not_contains: x\n", "Did you mean 'not-contains'"),
-        ("q,__expected\na,llm-rubric: is kind\n", "unknown assertion 'llm-rubric'"),
+        ("q,__expected\na,llm-rubric: is kind\n", "'llm-rubric' is graded by a model"),
         ("q,__expected\n", "one or more cases"),
         ("q\né\n".encode("utf-16"), "Save it as UTF-8"),
     ],
@@ -186,3 +189,58 @@ def test_the_reviewer_is_shown_what_became_weaker(project):
 def test_approval_needs_a_threshold_and_a_case_that_can_fail(sqlite, keys):
     assert "before it can be approved" in sqlite.run("suite", "approve", sqlite.suite(**keys), "--yes", code=2).err
     assert not (sqlite.root / ".prompts").exists()
+
+
+def workbook(rows, formats=None, first=()):
+    book = openpyxl.Workbook()
+    for row in first:
+        book.active.append(row)
+    sheet = book.create_sheet("Cases") if first else book.active
+    for row in rows:
+        sheet.append(row)
+    for cell, number_format in (formats or {}).items():
+        sheet[cell].number_format = number_format
+    book.save(data := io.BytesIO())
+    return data.getvalue()
+
+
+def test_a_workbook_reads_as_it_is_shown(sqlite):
+    rows = [["Our cases"], [], ["q", " N ", "day", "__Expected"], [7, 0.1 + 0.2, date(2027, 1, 31), "contains: 007"]]
+    rows += [[], ["007", 3.0], [True]]
+    cases = cases_from(sqlite, "c.xlsx", workbook(rows, {"A4": "000"}))
+    assert [values for _, values, _ in cases] == [
+        {"q": "007", "N": "0.3", "day": "2027-01-31"},
+        {"q": "007", "N": "3", "day": ""},
+        {"q": "true", "N": "", "day": ""},
+    ]
+    assert cases[0][2] == [{"type": "contains", "value": "007"}]
+
+
+@pytest.mark.parametrize("sheet", ["Cases", "2"])
+def test_a_sheet_can_be_named(sqlite, sheet):
+    sqlite.write("c.xlsx", workbook([["q"], ["second"]], first=[["q"], ["first"]]))
+    assert load_suite(sqlite.write("s.yaml", {"tests": f"c.xlsx#{sheet}"})).cases[0].vars == {"q": "second"}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [([["q"], ["=1+1"]], "formula in A2 has no result"), ([["q"], ["#N/A"]], "holds the error"), (None, "Save it as")],
+)
+def test_an_unclear_workbook_names_the_cause(sqlite, content, message):
+    with pytest.raises(InvalidInput, match=message):
+        cases_from(sqlite, "c.xlsx", workbook(content) if content else b"q\nnot a workbook")
+
+
+def test_a_header_with_punctuation_is_no_title(sqlite):
+    assert cases_from(sqlite, "c.csv", "question?,answer\nfoo,bar\n")[0][1] == {"question?": "foo", "answer": "bar"}
+
+
+def test_the_settings_of_a_csv_assertion(sqlite):
+    text = (
+        "q,__expected1,__expected2,__expected3,__config:__expected2:threshold\na,latency(500),bleu: a b,Cost: 5,0.2\n"
+    )
+    assert cases_from(sqlite, "c.csv", text)[0][2] == [
+        {"type": "latency", "threshold": 500},
+        {"type": "bleu", "value": "a b", "threshold": 0.2},
+        {"type": "equals", "value": "Cost: 5"},
+    ]

@@ -1,104 +1,176 @@
 """Prepares a case's assertions: checks their type and value, and fills in the case's variables."""
 
 import re
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from promptward.content.suite import Case
 from promptward.content.templates import as_data, render
-from promptward.errors import InvalidField, did_you_mean, under
-from promptward_evals.graders.python_worker import compile_inline
-from promptward_evals.graders.text import BUILDERS, Expectation
+from promptward.errors import InvalidField, under
+from promptward_evals.graders import patterns
+from promptward_evals.graders.catalogue import SET, TYPES, type_of
+from promptward_evals.graders.expectation import Expectation
+from promptward_evals.graders.replies import ReplyExpectation
+from promptward_evals.scripts.inline import check_inline
+from promptward_evals.scripts.script import FILE, JAVASCRIPT, PYTHON, Script, ScriptFaulty, names_a_script, script_of
 from promptward_evals.suites.values import values_for
 
-PYTHON = "python"
-IS_REJECTED = "is-rejected"
-TYPES = (*BUILDERS, PYTHON, IS_REJECTED)
+# Set on the cases of a promptfoo config: their values are filled in already, and a faulty assertion fails.
+FROM_CONFIG = "fromConfig"
 
-# promptfoo's other types. In a CSV cell they must be errors, not text for the output to equal.
-_ELSEWHERE = re.compile(
-    r"javascript|fn|eval|grade|ruby|webhook|similar|levenshtein|word-count|rouge-.|bleu|gleu|meteor|latency|cost"
-    r"|perplexity.*|finish-reason|tool-call-f1|(is|contains)-[a-z-]+|llm-rubric|factuality|model-graded-.*|g-eval"
-    r"|answer-relevance|context-.*|classifier|moderation|select-best|max-score|assert-set"
-)
+Doubt = Callable[[InvalidField], None]
+_PARAMETERS = ("output", "context")
+_NORMAL_FORMS = {True: "NFC", "NFC": "NFC", "NFD": "NFD", "NFKC": "NFKC", "NFKD": "NFKD"}
 
 
 class Assertion(NamedTuple):
-    """`expectation` is None for the types that do not test text."""
+    """`script` is the grader for the script types. For any other it supplies the value, and there is no expectation.
+
+    `fault` says why it can never be checked.
+    """
 
     name: str
     kind: str
     negated: bool
-    expectation: Expectation | None
     written: Mapping[str, Any]
+    expectation: Expectation | ReplyExpectation | None = None
+    script: Script | None = None
+    transform: Script | None = None
+    members: tuple["Assertion", ...] = ()
+    fault: str | None = None
+
+    def scripts(self) -> Iterator[Script]:
+        yield from filter(None, (self.script, self.transform))
+        for member in self.members:
+            yield from member.scripts()
 
 
-def is_python(assertion: Mapping[str, Any]) -> bool:
-    return assertion["type"] in (PYTHON, f"not-{PYTHON}")
+def refuse(doubt: InvalidField) -> None:
+    raise doubt
 
 
-def looks_like_a_type(word: str, *, has_value: bool) -> bool:
-    """Misspellings count, so that they are reported. A lone word such as `python` is just an answer."""
-    kind = re.sub("[ _]", "-", word).removeprefix("not-")
-    if not has_value:
-        return kind.startswith(("is-", "contains-")) and (kind in TYPES or "_" not in word)
-    from difflib import get_close_matches
-
-    return kind in TYPES or bool(_ELSEWHERE.fullmatch(kind) or get_close_matches(kind, TYPES, cutoff=0.82))
+def assertion_script(source: str, language: str = JAVASCRIPT) -> Script:
+    return script_of(source, _PARAMETERS, "get_assert", language)
 
 
-def compile_assertion(written: Mapping[str, Any], case: Case) -> Assertion:
+def transform_script(source: str) -> Script:
+    script = script_of(source, _PARAMETERS, "get_transform")
+    try:
+        _check_script(script)
+    except ScriptFaulty as error:
+        raise InvalidField(str(error), ("transform",)) from error
+    return script
+
+
+def scoring_script(source: str) -> Script:
+    return script_of(source, ("named_scores", "context"), "get_score")
+
+
+def compile_assertion(written: Mapping[str, Any], case: Case, doubt: Doubt = refuse) -> Assertion:
+    """`doubt` is told of what promptfoo would run, but is probably a mistake."""
     name, value = written["type"], written.get("value")
-    kind = name.removeprefix("not-")
-    if kind not in TYPES:
-        # The suggestion must keep the negation, or it would be the opposite assertion.
-        prefix = "not-" if re.match("not|does.?n|!", name) else ""
-        advice = "" if _ELSEWHERE.fullmatch(kind) else did_you_mean(name, [prefix + each for each in TYPES])
-        raise InvalidField(
-            f"unknown assertion {name!r}.{advice or ' The types are ' + ', '.join(TYPES) + '.'}", ("type",)
-        )
-    expectation = None
-    if kind == PYTHON:
-        _check_python(value, case)
-    elif unused := written.keys() & (
-        {"threshold", "config", "value"} if kind == IS_REJECTED else {"threshold", "config"}
-    ):
-        raise InvalidField(f"has no meaning for {name}", (min(unused),))
-    elif kind != IS_REJECTED:
-        if not kind.endswith("json"):
-            value = [_filled(item, case) for item in value] if isinstance(value, list) else _filled(value, case)
-        expectation = _expect_text(kind, value) if isinstance(value, str) else BUILDERS[kind](value)
-    return Assertion(name, kind, name != kind, expectation, written)
+    takes, kind = type_of(name).takes, name.removeprefix("not-")
+    for key in ("value", "threshold", "config", "assert"):
+        if key in written and key not in takes and not (key == "config" and names_a_script(value)):
+            doubt(InvalidField(f"has no meaning for {name}", (key,)))
+    transform = transform_script(written["transform"]) if "transform" in written else None
+    common = name, kind, name != kind, written
+    if kind == SET:
+        return Assertion(*common, None, None, transform, _members(written, case, doubt))
+    try:
+        if kind in (PYTHON, JAVASCRIPT):
+            return Assertion(*common, None, _grader(kind, value, case), transform)
+        if names_a_script(value):
+            return Assertion(*common, None, assertion_script(str(value)), transform)
+        if not (kind.endswith("json") or FROM_CONFIG in case.options):
+            value = (
+                [filled_value(item, case) for item in value] if isinstance(value, list) else filled_value(value, case)
+            )
+        if kind == "regex" and isinstance(value, str):
+            value = _pattern(value, case, doubt)
+        return Assertion(*common, expectation_for(kind, value, written), None, transform)
+    except (ScriptFaulty, patterns.InvalidPattern) as error:
+        problem = getattr(error, "problem", str(error))
+        doubt(InvalidField(problem, ("value",)))
+        return Assertion(*common, fault=f"the assertion's value {problem}")
 
 
-@lru_cache(maxsize=4096)
-def _expect_text(kind: str, value: str) -> Expectation:
-    return BUILDERS[kind](value)
+def expectation_for(kind: str, value: Any, written: Mapping[str, Any]) -> Expectation | ReplyExpectation:
+    threshold, form = written.get("threshold"), written.get("normalizeUnicode")
+    if not form:
+        return _built_once(kind, value, threshold) if isinstance(value, str | None) else _built(kind, value, threshold)
+    if form not in _NORMAL_FORMS or not re.fullmatch("equals|i?contains(-any|-all)?", kind):
+        raise InvalidField("is true, NFC, NFD, NFKC or NFKD, on `equals` or `contains`", ("normalizeUnicode",))
+
+    def normal(text: Any) -> Any:
+        return unicodedata.normalize(_NORMAL_FORMS[form], text) if isinstance(text, str) else text  # type: ignore[arg-type]
+
+    plain = _built(kind, list(map(normal, value)) if isinstance(value, list) else normal(value), None)
+    return Expectation(plain.phrase, lambda output: plain.test(normal(output)))
 
 
-def _filled(value: Any, case: Case) -> Any:
+def _built(kind: str, value: Any, threshold: float | None) -> Expectation | ReplyExpectation:
+    build, takes, _ = TYPES[kind]
+    assert build
+    return build(*(value if key == "value" else threshold for key in takes))
+
+
+_built_once = lru_cache(maxsize=8192)(_built)
+
+
+def _members(written: Mapping[str, Any], case: Case, doubt: Doubt) -> tuple[Assertion, ...]:
+    if not written.get("assert") or written["type"] != SET:
+        raise InvalidField("a set needs assertions under `assert`, and cannot be negated")
+    members = []
+    for index, member in enumerate(written["assert"]):
+        doubts: list[InvalidField] = []
+        with under("assert", index):
+            if member["type"] == SET:
+                raise InvalidField("a set cannot hold another")
+            members.append(compile_assertion(member, case, doubts.append))
+        for each in doubts:
+            doubt(each.under("assert", index))
+    return tuple(members)
+
+
+def _pattern(pattern: str, case: Case, doubt: Doubt) -> str:
+    if surprise := patterns.surprise_in(pattern):
+        doubt(InvalidField(surprise, ("value",)))
+    if pattern.startswith(patterns.IGNORE_CASE) and FROM_CONFIG not in case.options:
+        return f"(?i:{pattern.removeprefix(patterns.IGNORE_CASE)})"
+    return pattern
+
+
+def filled_value(value: Any, case: Case) -> Any:
     if not isinstance(value, str) or ("{{" not in value and "{%" not in value):
         return value
     from promptward.content.analysis import analyse
 
     with under("value"):
         needs = analyse(value)
-        values = values_for(case, needs.required | needs.optional)
+        values = values_for(case.vars, needs.required | needs.optional)
         if absent := sorted(needs.required - values.keys()):
             raise InvalidField(f"the case {case.id} lacks the variable {', '.join(absent)}")
         return render(value, as_data(values))
 
 
-def _check_python(code: Any, case: Case) -> None:
+def _grader(language: str, code: Any, case: Case) -> Script:
     if not isinstance(code, str) or not code.strip():
-        raise InvalidField("needs Python code, or file://grader.py", ("value",))
-    if code.startswith("file://"):
-        return
-    for name in re.findall(r"\{\{\s*(\w+)\s*\}\}", code):
+        raise InvalidField(f"needs {language} code, or {FILE} and a file's path", ("value",))
+    script = assertion_script(code, language)
+    if script.language != language:
+        raise InvalidField(f"is a {script.language} file, and the type is {language}", ("value",))
+    for name in re.findall(r"\{\{\s*(\w+)[^{}]*\}\}", code) if FROM_CONFIG not in case.options else ():
         if name in case.vars:
             raise InvalidField(f"values are never pasted into code. Write context['vars'][{name!r}]", ("value",))
-    try:
-        compile_inline(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        raise InvalidField(f"is not valid Python: {error}", ("value",)) from error
+    _check_script(script)
+    return script
+
+
+def _check_script(script: Script) -> None:
+    if script.code is not None and script.code.startswith(FILE):
+        raise InvalidField(f"{script.code} is not a Python or JavaScript file")
+    if script.code is not None:
+        check_inline(script)

@@ -1,95 +1,180 @@
 """Grades a reply against a case."""
 
-from collections.abc import Iterable, Mapping
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from promptward.content.prompt import Request
-from promptward.content.suite import Case
+from promptward.content.suite import Case, Price
 from promptward.errors import InvalidField, InvalidInput
 from promptward.results.samples import Attempt, Check, Grade, Result
-from promptward_evals.graders import patterns
-from promptward_evals.graders.assertions import IS_REJECTED, PYTHON, Assertion, compile_assertion
-from promptward_evals.graders.python import GraderBroke, OutputBrokeGrader, PythonGraders, Returned
-from promptward_evals.graders.text import quoted
+from promptward_evals.graders import assertions as preparing
+from promptward_evals.graders.assertions import FROM_CONFIG, Assertion
+from promptward_evals.graders.catalogue import IS_REJECTED, TYPES
+from promptward_evals.graders.context import described_checks, script_context
+from promptward_evals.graders.expectation import Expectation, Scored, quoted
+from promptward_evals.graders.replies import Answer, ReplyExpectation, Unknown
+from promptward_evals.graders.scoring import Found, combined, metrics_of, returned_by_script
+from promptward_evals.scripts.runtime import Runtime
+from promptward_evals.scripts.script import PYTHON, Script, ScriptBroke, ScriptFaulty, ScriptRaised
+
+_READS_CONTEXT = re.compile("context|arguments|locals")
 
 
 class Grader:
-    def __init__(self, cases: Iterable[Case], code: Mapping[str, str]) -> None:
-        self._python = PythonGraders(code)
+    def __init__(self, cases: Iterable[Case], runtime: Runtime, prices: Mapping[str, Price]) -> None:
+        self._runtime, self._prices = runtime, prices
         self._assertions: dict[str, list[Assertion]] = {}
+        self._transforms: dict[str, list[Script]] = {}
+        self._scorers: dict[str, Script] = {}
         for case in cases:
+            # A config's doubtful assertions were reported when it was read.
+            doubt = (lambda _: None) if FROM_CONFIG in case.options else preparing.refuse
             try:
-                self._assertions[case.id] = [compile_assertion(written, case) for written in case.assertions]
+                self._assertions[case.id] = [preparing.compile_assertion(each, case, doubt) for each in case.assertions]
+                self._transforms[case.id] = list(map(preparing.transform_script, case.options.get("transform", ())))
             except InvalidField as error:
                 raise InvalidInput(f"The case {case.id}: {error}") from error
+            if scorer := case.options.get("assertScoringFunction"):
+                self._scorers[case.id] = preparing.scoring_script(scorer)
 
     async def check(self) -> None:
-        assertions = (each for assertions in self._assertions.values() for each in assertions)
-        await self._python.check(each.written["value"] for each in assertions if each.kind == PYTHON)
+        scripts = [script for listed in self._assertions.values() for each in listed for script in each.scripts()]
+        transforms = [script for listed in self._transforms.values() for script in listed]
+        await self._runtime.check([*scripts, *transforms, *self._scorers.values()])
 
-    async def aclose(self) -> None:
-        await self._python.aclose()
-
-    async def grade(self, case: Case, request: Request, attempt: Attempt) -> Grade:
-        assertions = self._assertions[case.id]
-        if attempt.result == Result.REJECTED:
+    async def grade(self, case: Case, request: Request, attempt: Attempt, first: Script | None = None) -> Grade:
+        """`first` is a transform that precedes the case's own."""
+        assertions, transcript, of = self._assertions[case.id], attempt.transcript, (attempt.run_id, attempt.number)
+        if attempt.result == Result.REJECTED and not _expects_filtering(assertions, attempt):
             expected = any(each.name == IS_REJECTED for each in assertions)
-            check = Check(
-                IS_REJECTED if expected else "request", expected, float(expected), str(attempt.transcript.error)
-            )
-            return Grade(attempt.run_id, attempt.number, expected, float(expected), [check])
-        checks = [await self._check(each, case, request, attempt) for each in assertions]
-        if broken := [check for check in checks if check.passed is None]:
-            return Grade(attempt.run_id, attempt.number, None, None, broken)
-        weights = [each.written.get("weight", 1) for each in assertions]
-        total = sum(weight * check.score for weight, check in zip(weights, checks, strict=True))
-        score = round(total / (sum(weights) or 1), 12) if checks else 1.0
-        passed = all(check.passed for check in checks) if case.threshold is None else score >= case.threshold
-        if not passed and all(check.passed for check in checks):
-            checks.append(Check("threshold", False, score, f"the score {score:g} is under {case.threshold:g}"))
-        return Grade(attempt.run_id, attempt.number, passed, score, checks)
-
-    async def _check(self, assertion: Assertion, case: Case, request: Request, attempt: Attempt) -> Check:
-        """Negation and errors are handled here alone, for every type."""
+            check = Check(IS_REJECTED if expected else "request", expected, float(expected), str(transcript.error))
+            return Grade(*of, expected, float(expected), [check])
+        price = self._prices.get(request.prompt.model or "")
+        cost = price.of(attempt.input_tokens, attempt.output_tokens) if price else attempt.cost
+        output = transcript.output or ""
+        answer = Answer(json.loads(output) if transcript.parsed else output, attempt, request, cost)
+        transforms = [first, *self._transforms[case.id]] if first else self._transforms[case.id]
         try:
-            if assertion.kind == PYTHON:
-                context = _context(assertion, case, request, attempt)
-                found = await self._python.grade(assertion.written, attempt.transcript.output or "", context)
+            for transform in transforms:
+                answer = await self._transformed(transform, case, answer)
+        except (ScriptBroke, ScriptRaised) as error:
+            check = _failed("transform", "the transform", error, case)
+            return Grade(*of, check.passed, None if check.passed is None else 0, [check])
+        checks = [await self._check(each, case, answer, case.threshold) for each in assertions]
+        if broken := [check for check in checks if check.passed is None]:
+            return Grade(*of, None, None, broken)
+        metrics, (passed, score, reason, _) = (
+            metrics_of(assertions, checks),
+            combined(assertions, checks, case.threshold),
+        )
+        if case.id in self._scorers:
+            checks.append(final := await self._scored(case, checks, metrics))
+            if final.passed is None:
+                return Grade(*of, None, None, [final])
+            passed, score = final.passed, final.score
+        elif not passed and all(check.passed for check in checks):
+            checks.append(Check("threshold", False, score or 0, reason))
+        return Grade(*of, passed, score, checks, metrics=metrics, output=answer.output if transforms else None)
+
+    async def _check(self, assertion: Assertion, case: Case, answer: Answer, threshold: float | None) -> Check:
+        """Negation and errors are handled here alone, for every type. `threshold` is that of its case or set."""
+        name, members = assertion.name, None
+        try:
+            if assertion.transform:
+                answer = await self._transformed(assertion.transform, case, answer)
+            if assertion.members:
+                own = assertion.written.get("threshold")
+                deciding = threshold if own is None else own
+                members = [await self._check(each, case, answer, deciding) for each in assertion.members]
+                if broken := next((each for each in members if each.passed is None), None):
+                    return broken
+                found = combined(assertion.members, members, own)
             else:
-                found = _test_text(assertion, attempt.transcript.output or "")
+                found = await self._find(assertion, case, answer)
+        except (ScriptBroke, ScriptRaised, Unknown, TimeoutError) as error:
+            check = _failed(name, "the grader", error, case)
+        else:
             passed = found.passed != assertion.negated
-            score, reason, raised = float(passed) if found.score is None else found.score, found.reason, False
-            if assertion.negated and found.score is not None and case.threshold is not None:
-                # Here the scores decide, so one left as it is would undo the negation.
-                score = max(0.0, 1 - score)
-        except GraderBroke as error:
-            return Check(assertion.name, None, 0, str(error))
-        except OutputBrokeGrader as error:
-            passed, score, reason, raised = False, 0, str(error), True
-        return Check(assertion.name, passed or assertion.written.get("weight") == 0, score, reason, raised)
+            score = _negated(assertion.kind, found.score, threshold) if assertion.negated else found.score
+            score = float(passed) if score is None else score
+            raised = not passed and any(each.raised for each in members or ())
+            check = Check(name, passed, score, found.reason, raised, found.metrics, members)
+        if check.passed is False and assertion.written.get("weight") == 0:
+            check.passed = True
+        return check
+
+    async def _find(self, assertion: Assertion, case: Case, answer: Answer) -> Found:
+        if assertion.fault:
+            raise ScriptRaised(f"cannot run: {assertion.fault}")
+        expectation, script, written = assertion.expectation, assertion.script, assertion.written
+        if script:
+            value = await self._call(script, case, answer, written.get("config"))
+            if TYPES[assertion.kind].build is None:
+                found = returned_by_script(value, script.language, written.get("threshold"))
+                return found._replace(reason=self._runtime.redact(found.reason))
+            try:
+                expectation = preparing.expectation_for(assertion.kind, value, written)
+            except InvalidInput as error:
+                raise ScriptFaulty(f"gave {quoted(value)}, which is no use: {error}") from error
+        assert expectation
+        try:
+            return _test(expectation, answer, assertion.negated)
+        except TimeoutError:
+            from promptward_evals.scripts.engine import on_patient_thread
+
+            return await on_patient_thread(_test, expectation, answer, assertion.negated)
+
+    async def _call(self, script: Script, case: Case, answer: Answer, config: Any = None) -> Any:
+        wanted = script.code is None or _READS_CONTEXT.search(script.code)
+        return await self._runtime.call(script, answer.output, script_context(case, answer, config) if wanted else None)
+
+    async def _transformed(self, transform: Script, case: Case, answer: Answer) -> Answer:
+        if (output := await self._call(transform, case, answer)) is None:
+            raise ScriptRaised("got nothing from a transform")
+        return answer._replace(output=output)
+
+    async def _scored(self, case: Case, checks: Sequence[Check], metrics: dict[str, float] | None) -> Check:
+        context = {"threshold": case.threshold, "componentResults": described_checks(case.assertions, checks)}
+        try:
+            value = await self._runtime.call(self._scorers[case.id], metrics or {}, context)
+            passed, score, reason, _ = returned_by_script(value, PYTHON, None)
+        except (ScriptBroke, ScriptRaised) as error:
+            return _failed("assertScoringFunction", "the function", error, case)
+        score = float(passed) if score is None else score
+        return Check("assertScoringFunction", passed, score, self._runtime.redact(reason))
 
 
-def _test_text(assertion: Assertion, output: str) -> Returned:
-    if assertion.expectation is None:
-        return Returned(False, None, "" if assertion.negated else f"the provider answered {quoted(output)}")
+def _negated(kind: str, score: float | None, threshold: float | None) -> float | None:
+    """Under a threshold the scores decide, so one that is kept as it is would undo the negation."""
+    if score is None or TYPES[kind].negated == "drops":
+        return None
+    return score if TYPES[kind].negated == "keeps" and not threshold else max(0.0, 1 - score)
+
+
+def _expects_filtering(assertions: Sequence[Assertion], attempt: Attempt) -> bool:
+    """A reply that a content filter stopped is graded as an empty one, by a case that asks about just that."""
+    asks = any(each.name in ("is-refusal", "finish-reason") for each in assertions)
+    return asks and attempt.transcript.refused and all(each.name != IS_REJECTED for each in assertions)
+
+
+def _failed(name: str, who: str, error: Exception, case: Case) -> Check:
+    """Only the output's own fault fails a sample. In a config, as in promptfoo, so does faulty code."""
+    if isinstance(error, Unknown | TimeoutError):
+        return Check(name, None, 0, str(error))
+    fails = isinstance(error, ScriptRaised) or (isinstance(error, ScriptFaulty) and FROM_CONFIG in case.options)
+    return Check(name, False if fails else None, 0, f"{who} {error}", fails)
+
+
+def _test(expectation: Expectation | ReplyExpectation, answer: Answer, negated: bool) -> Found:
     try:
-        result = assertion.expectation.test(output)
-    except TimeoutError:
-        raise GraderBroke(f"the pattern ran for more than {patterns.SECONDS:g} s; simplify it") from None
+        result = expectation.test(answer.text) if isinstance(expectation, Expectation) else expectation.test(answer)
     except (ValueError, RecursionError) as error:
-        raise OutputBrokeGrader(f"the output cannot be checked: {error}") from error
-    if (result is True) != assertion.negated:
-        return Returned(result is True, None, "")
-    expected = f"expected the output {'not ' * assertion.negated}to {assertion.expectation.phrase}"
-    detail = f" ({result})" if isinstance(result, str) else ""
-    return Returned(result is True, None, f"{expected}{detail}, got {quoted(output)}")
-
-
-def _context(assertion: Assertion, case: Case, request: Request, attempt: Attempt) -> dict[str, Any]:
-    return {
-        "vars": case.vars,
-        "prompt": request.messages if request.text is None else request.text,
-        "test": {"id": case.id, "vars": case.vars, "metadata": case.metadata},
-        "config": assertion.written.get("config", {}),
-        "providerResponse": vars(attempt.transcript),
-    }
+        raise ScriptRaised(f"cannot check the output: {error}") from error
+    passed, score = result if isinstance(result, Scored) else (result is True, None)
+    if passed != negated:
+        return Found(passed, score, "")
+    detail = f" ({result})" if isinstance(result, str) else "" if score is None else f" (score {score:.3g})"
+    found = quoted(answer.text) if isinstance(expectation, Expectation) else expectation.found(answer)
+    return Found(passed, score, f"expected the output {'not ' * negated}to {expectation.phrase}{detail}, got {found}")

@@ -1,64 +1,57 @@
-"""Regular expressions in JavaScript's dialect, which is what promptfoo's cases are written in."""
+"""Regular expressions. They run on a JavaScript engine, because promptfoo's cases are written in its dialect."""
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import partial
 
 from promptward.errors import InvalidField
 
 SECONDS = 1.0
+IGNORE_CASE = "(?i)"
 
-_SPACE = r"\t\n\v\f\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
-_PIECE = re.compile(r"\\k<\w+>|\\.|\[\^?(?:\\.|[^\]\\])*\]|\{,|.", re.DOTALL)
-_IN_CLASS = re.compile(r"\\.|\[", re.DOTALL)
-_OUTSIDE = {
-    ".": r"[^\n\r\u2028\u2029]",
-    "$": r"\Z",
-    "[^]": r"[\s\S]",
-    "[]": "(?!)",
-    "{,": r"\{,",
-    r"\s": f"[{_SPACE}]",
-    r"\S": f"[^{_SPACE}]",
-}
-_INSIDE = {"[": r"\[", r"\s": _SPACE}
-_SHARED_ESCAPES = frozenset("bBdDwWsStnrvfxu")
+_SEARCH = """((kept = new Map()) => (pattern, text) => {
+  if (!kept.has(pattern)) kept.set(pattern, new RegExp(pattern));
+  return kept.get(pattern).test(text);
+})()"""
 
 
-def _escape(piece: str) -> str:
-    if len(piece) == 2 and piece[1].isascii() and piece[1].isalpha() and piece[1] not in _SHARED_ESCAPES:
-        raise InvalidField(f"{piece} is not supported: patterns follow JavaScript, without flags", ("value",))
-    return piece
+def _search(pattern: str, text: str) -> bool:
+    from promptward_evals.scripts import engine
+
+    try:
+        return bool(engine.call_briefly(_SEARCH, pattern, text, seconds=SECONDS))
+    except TimeoutError:
+        raise TimeoutError(f"the pattern ran for more than {SECONDS:g} s; simplify it") from None
+    except (MemoryError, engine.Thrown) as error:
+        raise TimeoutError(f"the pattern is too much for this output ({error!r})") from None
 
 
-def _translate(match: re.Match[str]) -> str:
-    piece = match[0]
-    if piece in _OUTSIDE:
-        return _OUTSIDE[piece]
-    if piece.startswith(r"\k<"):
-        return f"(?P={piece[3:-1]})"
-    if piece.startswith("["):
-        return "[" + _IN_CLASS.sub(lambda inner: _INSIDE.get(inner[0]) or _escape(inner[0]), piece[1:])
-    return _escape(piece)
-
-
-@lru_cache(maxsize=4096)
 def search_for(pattern: str) -> Callable[[str], bool]:
     """The function raises TimeoutError on a runaway search."""
-    import regex
+    from promptward_evals.scripts import engine
 
-    if "\b" in pattern:
-        raise InvalidField(r"holds a backspace: in double quotes, \b is one. Use single quotes, or \\b", ("value",))
-    if re.fullmatch(r"/.+/[gimsuy]*", pattern):
-        raise InvalidField(
-            r"takes no slashes around it; start it with (?i) to ignore case. To match a leading slash, write \/",
-            ("value",),
-        )
-    if re.match(r"\(\?[a-z]*[ms][a-z]*\)", pattern):
-        raise InvalidField(
-            r"only the (?i) flag is supported. Write [^] for any character, \n for a line end", ("value",)
-        )
     try:
-        compiled = regex.compile(_PIECE.sub(_translate, pattern), regex.ASCII)
-    except (regex.error, RecursionError, ValueError) as error:
-        raise InvalidField(f"is not a valid pattern: {getattr(error, 'msg', error)}", ("value",)) from error
-    return lambda output: compiled.search(output, concurrent=False, timeout=SECONDS) is not None
+        engine.call("pattern => { new RegExp(pattern); }", pattern, seconds=60)
+    except (engine.Thrown, MemoryError) as error:
+        advice = ""
+        if re.match(r"\(\?[a-z]+\)", pattern):
+            advice = " JavaScript sets flags on a group, as in (?i:text)."
+        problem = getattr(error, "message", "it is too large")
+        raise InvalidPattern(f"is not a valid pattern: {problem}.{advice}", ("value",)) from error
+    return partial(_search, pattern)
+
+
+class InvalidPattern(InvalidField):
+    pass
+
+
+def surprise_in(pattern: str) -> str | None:
+    """What JavaScript would read otherwise than the pattern's author probably meant."""
+    if "\b" in pattern:
+        return r"holds a backspace: in double quotes, \b is one. Use single quotes, or \\b"
+    if re.fullmatch(r"/.+/[gimsuy]*", pattern):
+        return r"the slashes around it would be matched as text. Write (?i:text) to ignore case, and \/ for a slash"
+    for escape in re.findall(r"\\(.)", pattern):
+        if escape.isascii() and escape.isalpha() and escape not in "bBdDwWsStnrvfxukc":
+            return rf"\{escape} would match the letter {escape}: patterns follow JavaScript, without flags"
+    return None

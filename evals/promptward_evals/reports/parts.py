@@ -29,6 +29,8 @@ def milliseconds(latency: float | None) -> str:
 
 
 def suite_title(run: Run) -> str:
+    if run.from_config:
+        return "a promptfoo config"
     return f"suite v{run.suite_version}" if run.suite_version else "the suite's working file"
 
 
@@ -47,4 +49,5 @@ def missing_section(run: Run, missing: Sequence[MissingCase]) -> list[str]:
 
 def effort_line(run: Run, effort: Effort) -> str:
     reused = f", {count(effort.reused, 'stored sample')} reused" if effort.reused else ""
-    return f"run {run.id}: {count(effort.calls, 'model call')}{reused}, cost {dollars(effort.cost)}"
+    replayed = f", {effort.replayed:,} replayed from the cache" if effort.replayed else ""
+    return f"run {run.id}: {count(effort.calls, 'model call')}{reused}{replayed}, cost {dollars(effort.cost)}"

@@ -46,6 +46,9 @@ def samples_text(run: Run, suite: Suite, samples: Sequence[Sample]) -> str:
 def _sample_lines(title: str, sample: Sample) -> list[str]:
     attempt, transcript = sample.attempt, sample.attempt.transcript
     facts = [milliseconds(attempt.latency_ms), f"cost {dollars(attempt.cost)}"]
+    if attempt.first_token_ms is not None:
+        facts.append(f"first token {milliseconds(attempt.first_token_ms)}")
+    facts += ["replayed"] * attempt.replayed
     if attempt.input_tokens is not None and attempt.output_tokens is not None:
         facts.append(f"{attempt.input_tokens:,} + {attempt.output_tokens:,} tokens")
     facts += [transcript.model] if transcript.model else []
@@ -56,4 +59,6 @@ def _sample_lines(title: str, sample: Sample) -> list[str]:
         lines.append(indent(printable(transcript.output) or " ", "    | ", lambda _: True))
     elif not sample.checks:
         lines.append(one_line(f"    {transcript.error}"))
+    if sample.transformed is not None:
+        lines.append(one_line(f"    transformed: {json.dumps(sample.transformed, ensure_ascii=False)}"))
     return lines + [one_line(f"    {check.assertion}: {check.reason}") for check in sample.checks if not check.passed]

@@ -21,12 +21,16 @@ class Progress:
 
 @dataclass(frozen=True)
 class RunOptions:
-    """`timeout` is in seconds, for one call. `max_calls` counts retries too."""
+    """`timeout` is in seconds, for one call. `max_calls` counts retries too.
+
+    With `stream`, replies are streamed and the time to first token is measured.
+    """
 
     concurrency: int = 8
     timeout: float = 120
     max_calls: int | None = None
     progress: Progress = field(default_factory=Progress)
+    stream: bool = False
 
     def __post_init__(self) -> None:
         if not 1 <= self.concurrency <= 1000:

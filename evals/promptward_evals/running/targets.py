@@ -1,70 +1,64 @@
-"""What the runner calls for each sample, and the checks that come before the first call."""
+"""Sets a bench up for prompt versions, with the checks that come before the first call."""
 
 import asyncio
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
 
 from promptward.content.prompt import Prompt, Request
-from promptward.content.suite import Case
+from promptward.content.suite import Case, Suite
 from promptward.errors import InvalidInput, MissingVariables, did_you_mean
 from promptward.results.runs import model_of
 from promptward_evals.graders.grading import Grader
 from promptward_evals.providers.built_in import Gone, open_provider
-from promptward_evals.providers.provider import ModelUnavailable, Provider, Reply
+from promptward_evals.providers.provider import Connection, ModelUnavailable, Provider
+from promptward_evals.running.bench import Bench, Job, Target
+from promptward_evals.running.options import RunOptions
+from promptward_evals.scripts.runtime import Runtime
 from promptward_evals.suites.values import values_for
 
 
 def request_for(prompt: Prompt, case: Case) -> Request:
-    return prompt.render(values_for(case, prompt.variables + prompt.optional_variables + prompt.placeholders))
-
-
-@dataclass(frozen=True)
-class Target:
-    """One version on its model. The run goes on without an `expendable` one whose model is gone."""
-
-    prompt: Prompt
-    provider: Provider
-    expendable: bool
-
-    async def run(self, request: Request) -> Reply:
-        return await self.provider.complete(request)
-
-
-@dataclass(frozen=True)
-class Bench:
-    cases: Mapping[str, Case]
-    targets: Mapping[str, Target]
-    grader: Grader
+    return prompt.render(values_for(case.vars, prompt.variables + prompt.optional_variables + prompt.placeholders))
 
 
 @asynccontextmanager
 async def set_up(
-    prompts: Mapping[str, Prompt], cases: Sequence[Case], code: Mapping[str, str], expendable: Collection[str] = ()
+    prompts: Mapping[str, Prompt],
+    suite: Suite,
+    cases: Sequence[Case],
+    options: RunOptions,
+    expendable: Collection[str] = (),
 ) -> AsyncIterator[Bench]:
     """Raises for anything that would go wrong whatever the model said. The cheapest checks come first."""
     models = {side: model_of(prompt) for side, prompt in prompts.items()}
     for prompt in prompts.values():
         _check_cases(prompt, cases)
     async with AsyncExitStack() as stack:
-        grader = Grader(cases, code)
-        stack.push_async_callback(grader.aclose)
+        runtime = Runtime(suite.code)
+        stack.push_async_callback(runtime.aclose)
+        grader = Grader(cases, runtime, suite.prices)
         await grader.check()
         providers: dict[str, Provider] = {}
         targets = {}
         for side, model in models.items():
             try:
                 if model not in providers:
-                    providers[model] = await asyncio.to_thread(open_provider, model)
+                    providers[model] = await asyncio.to_thread(open_provider, model, Connection(stream=options.stream))
                     stack.push_async_callback(providers[model].aclose)
                 provider = providers[model]
-            except ModelUnavailable as error:
-                if side not in expendable:
+                provider.check(prompts[side])
+            except InvalidInput as error:
+                # Once open, it is the version's own settings that its model no longer takes.
+                if side not in expendable or not (model in providers or isinstance(error, ModelUnavailable)):
                     raise
                 provider = Gone(str(error))
-            provider.check(prompts[side])
-            targets[side] = Target(prompts[side], provider, side in expendable)
-        yield Bench({case.id: case for case in cases}, targets, grader)
+            targets[side] = Target(provider, expendable=side in expendable)
+
+        def job(side: str, case: Case) -> Job:
+            return Job(targets[side], request_for(prompts[side], case))
+
+        endpoints = {side: target.provider.endpoint for side, target in targets.items()}
+        yield Bench({case.id: case for case in cases}, endpoints, job, grader)
 
 
 def _check_cases(prompt: Prompt, cases: Sequence[Case]) -> None:
@@ -79,7 +73,7 @@ def _check_cases(prompt: Prompt, cases: Sequence[Case]) -> None:
             raise InvalidInput(f"The case {case.id}: {error}") from error
         if not request.messages:
             raise InvalidInput(f"The case {case.id} gives {prompt} no message to send.")
-        for name, value in values_for(case, prompt.list_variables).items():
+        for name, value in values_for(case.vars, prompt.list_variables).items():
             if isinstance(value, str):
                 raise InvalidInput(
                     f"{prompt} loops over {name}, but the case {case.id} gives it text. A list of strings makes one "

@@ -3,11 +3,13 @@
 import asyncio
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from promptward.errors import Unavailable
 from promptward.registry import Registry
 from promptward.results.samples import Attempt, Grade
 from promptward.terminal import count
+from promptward_evals.redaction import Secrets
 from promptward_evals.running.options import Progress
 
 _BATCH_SECONDS = 0.05
@@ -18,8 +20,8 @@ _RETRY_SECONDS = 20
 
 
 class Writer:
-    def __init__(self, registry: Registry, run_id: int, progress: Progress) -> None:
-        self._registry, self._run_id, self._progress = registry, run_id, progress
+    def __init__(self, registry: Registry, run_id: int, progress: Progress, secrets: Secrets | None) -> None:
+        self._registry, self._run_id, self._progress, self._secrets = registry, run_id, progress, secrets
         self.attempts: list[Attempt] = []
         self.grades: list[Grade] = []
         self._closing, self._stored = asyncio.Event(), asyncio.Event()
@@ -40,6 +42,8 @@ class Writer:
                 self._stored.set()
 
     async def _store(self, attempts: list[Attempt], grades: list[Grade]) -> None:
+        if self._secrets:
+            attempts, grades = _without(self._secrets, attempts, grades)
         deadline = time.monotonic() + _RETRY_SECONDS
         while True:
             try:
@@ -67,3 +71,13 @@ class Writer:
 
     def close(self) -> None:
         self._closing.set()
+
+
+def _without(secrets: Secrets, attempts: list[Attempt], grades: list[Grade]) -> tuple[list[Attempt], list[Grade]]:
+    """Grading saw the real text. A reply that is stored changed must never be replayed, as it might grade otherwise."""
+    transcripts = secrets.removed_from([each.transcript for each in attempts])
+    attempts = [
+        each if kept is each.transcript else replace(each, transcript=kept, request_key=None)
+        for each, kept in zip(attempts, transcripts, strict=True)
+    ]
+    return attempts, secrets.removed_from(grades)

@@ -1,13 +1,23 @@
 """JavaScript in this process, on QuickJS. It has no access to files or the network."""
 
+import asyncio
 import json
 import threading
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache, partial
+from time import process_time
+from typing import Any, ParamSpec, TypeVar
 
 import quickjs
 
 from promptward import limits
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_BRIEF_SECONDS = 0.02
+_patient_thread = ThreadPoolExecutor(1)
 
 # Values cross as ASCII JSON, because the binding cuts text at a NUL and drops text with a lone surrogate.
 _BRIDGE = """
@@ -78,9 +88,17 @@ def call(function: str, *arguments: Any, seconds: float) -> Any:
     return value[0]
 
 
-def _settled(bridged: Any, seconds: float) -> str:
-    from time import process_time
+def call_briefly(function: str, *arguments: Any, seconds: float) -> Any:
+    """In an event loop it gives up early, because other calls are being timed meanwhile."""
+    return call(function, *arguments, seconds=_BRIEF_SECONDS if asyncio._get_running_loop() else seconds)
 
+
+async def on_patient_thread(work: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+    """For work that gave up early. It starts again where it has its whole time, and holds nothing else up."""
+    return await asyncio.get_running_loop().run_in_executor(_patient_thread, partial(work, *args, **kwargs))
+
+
+def _settled(bridged: Any, seconds: float) -> str:
     # Each job gets the limit anew, so an endless chain of promises has to be stopped here.
     deadline = process_time() + seconds
     while _realm.context.execute_pending_job():

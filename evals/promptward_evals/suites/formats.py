@@ -16,11 +16,20 @@ class AssertionFormat(Strict):
     weight: NotNegative | None = None
     metric: str | None = None
     config: dict[str, Any] | None = None
+    transform: str | None = None
+    normal_form: bool | str | None = Field(None, alias="normalizeUnicode")
+    members: "list[AssertionFormat] | None" = Field(None, alias="assert")
 
 
 class OptionsFormat(Strict):
     keep_lists: bool | None = Field(None, alias="disableVarExpansion")
     skip_default_assertions: bool | None = Field(None, alias="disableDefaultAsserts")
+    transform: list[str] | None = None
+
+    @field_validator("transform", mode="before")
+    @classmethod
+    def _one_or_many(cls, transform: Any) -> Any:
+        return [transform] if isinstance(transform, str) else transform
 
 
 class DefaultTestFormat(Strict):
@@ -29,6 +38,7 @@ class DefaultTestFormat(Strict):
     threshold: NotNegative | None = None
     metadata: dict[str, Any] | None = None
     options: OptionsFormat | None = None
+    scoring_function: str | None = Field(None, alias="assertScoringFunction")
 
 
 class TestFormat(DefaultTestFormat):

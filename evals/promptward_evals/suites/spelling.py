@@ -1,5 +1,6 @@
 """YAML reads `19.90` as 19.9 and `007` as 7. A case must test what its author typed."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from promptward.errors import under
@@ -14,15 +15,21 @@ def keep_as_typed(document: Document, test: Any) -> None:
         document.refuse_respelt(test.get("vars"))
     for key in ("id", "description"):
         _restore(document, test, key)
-    assertions = test.get("assert")
-    for assertion in assertions if isinstance(assertions, list) else ():
-        if not isinstance(assertion, dict):
-            continue
+    for assertion in assertions_in(test):
         value = _restore(document, assertion, "value")
         # For `equals`, a list is JSON.
         if isinstance(value, list) and "contains" in str(assertion.get("type")).lower():
             for index in range(len(value)):
                 _restore(document, value, index)
+
+
+def assertions_in(test: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Those of sets too. The test has not been validated yet."""
+    assertions = test.get("assert")
+    for assertion in assertions if isinstance(assertions, list) else ():
+        if isinstance(assertion, dict):
+            yield assertion
+            yield from assertions_in(assertion)
 
 
 def _restore(document: Document, container: Any, key: str | int) -> Any:

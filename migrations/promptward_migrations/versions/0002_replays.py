@@ -1,4 +1,4 @@
-"""Attempts gain their request's key and the time to first token, and subjects a label."""
+"""Room for replayed replies, times to first token, named metrics, transformed outputs and columns' labels."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -12,5 +12,7 @@ def upgrade() -> None:
     op.add_column("attempts", sa.Column("first_token_ms", sa.Double))
     op.add_column("attempts", sa.Column("request_key", sa.Text))
     op.add_column("attempts", sa.Column("replayed", sa.Boolean, nullable=False, server_default=sa.false()))
+    op.add_column("grades", sa.Column("metrics", sa.JSON))
+    op.add_column("grades", sa.Column("output", sa.JSON))
     keyed = sa.text("request_key IS NOT NULL")
     op.create_index("replies_by_request", "attempts", ["request_key"], sqlite_where=keyed, postgresql_where=keyed)

@@ -1,5 +1,6 @@
 """A suite as the registry stores it: whole, with no reference to any file."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,6 +14,8 @@ from promptward.gate.rules import GateSettings
 
 @dataclass(frozen=True)
 class Case:
+    """`options` holds what else decides its samples, such as the transforms of its output."""
+
     id: str
     vars: dict[str, Any]
     assertions: list[dict[str, Any]]
@@ -21,11 +24,23 @@ class Case:
     tags: list[str] = field(default_factory=list)
     description: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
 
     @property
     def can_fail(self) -> bool:
         """A case that cannot fail would only inflate the pass rate, so the gate leaves it out."""
-        return self.threshold != 0 and any(assertion.get("weight") != 0 for assertion in self.assertions)
+        return "assertScoringFunction" in self.options or _can_fail(self.assertions, self.threshold)
+
+    def runs_on(self, side: str, usual: int) -> int:
+        """A promptfoo config can keep a case from some columns, or repeat it more often."""
+        return self.options.get("repeat", usual) if side in self.options.get("sides", (side,)) else 0
+
+
+def _can_fail(assertions: list[dict[str, Any]], threshold: float | None) -> bool:
+    counted = (each for each in assertions if each.get("weight") != 0)
+    return threshold != 0 and any(
+        "assert" not in each or _can_fail(each["assert"], each.get("threshold")) for each in counted
+    )
 
 
 @dataclass(frozen=True)
@@ -95,9 +110,11 @@ class Suite:
 
     def sampling_digest(self, case_ids: list[str]) -> str:
         """Covers what produces and grades a sample. Order, tags and gate settings earn no new samples."""
-        cases = (self.by_id[case_id] for case_id in sorted(case_ids))
-        graded = [(case.id, case.vars, case.assertions, case.threshold, case.metadata) for case in cases]
-        return digest_of([graded, self.code])
+        cases = [self.by_id[case_id] for case_id in sorted(case_ids)]
+        graded = [(case.id, case.vars, case.assertions, case.threshold, case.metadata, case.options) for case in cases]
+        # Prices decide a `cost` assertion's grade. Otherwise they are applied afterwards.
+        priced = self.prices and any(re.search("'type': '(not-)?cost'", str(case.assertions)) for case in cases)
+        return digest_of([graded, self.code, str(self.prices) if priced else None])
 
     def check_approvable(self) -> None:
         if self.gate.threshold is None:

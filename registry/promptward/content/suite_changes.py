@@ -88,10 +88,11 @@ def _case_changes(old: Case, new: Case) -> Iterator[_Finding]:
     if old.threshold != new.threshold:
         lowered = new.threshold is not None and (old.threshold is None or new.threshold < old.threshold)
         yield lowered, f"threshold: {_shown(old.threshold)} -> {_shown(new.threshold)}"
-    for name in ("tags", "description", "metadata"):
+    for name in ("tags", "description", "metadata", "options"):
         if getattr(old, name) != getattr(new, name):
-            # Python graders can read metadata.
-            yield name == "metadata", f"{name}: {_edit(_shown(getattr(old, name)), _shown(getattr(new, name)))}"
+            edit = _edit(_shown(getattr(old, name)), _shown(getattr(new, name)), 400 if name == "options" else 80)
+            # Scripts can read metadata.
+            yield name in ("metadata", "options"), f"{name}: {edit}"
 
 
 def _edit(old: str, new: str, width: int = 80) -> str:

@@ -13,6 +13,10 @@ def shown(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
+class Located(InvalidInput):
+    """Its message already names a file and a place in it."""
+
+
 @dataclass
 class Document:
     """`lines` holds, for each container by identity, the line of each of its entries."""
@@ -24,6 +28,8 @@ class Document:
     blocks: dict[tuple[int, Any], int] = field(default_factory=dict)
     # What was typed for each unquoted value that reads back differently, like 007.
     spellings: dict[tuple[int, Any], str] = field(default_factory=dict)
+    # Valid YAML that probably lost some of the text that was typed, where the reader asked to go on.
+    doubts: list[str] = field(default_factory=list)
 
     def refuse_respelt(self, values: Any, at: KeyPath = ()) -> None:
         """For values that a template prints: the model would get other text than was typed."""
@@ -48,10 +54,13 @@ class Document:
             container = container[key]
         return f"{shown(self.path)}:{line}" if line else shown(self.path)
 
+    def located(self, error: InvalidField, *keys: str | int) -> str:
+        error = error.under(*keys)
+        return f"{self.place(error)}: {error}"
+
     @contextmanager
     def locating(self, *keys: str | int) -> Iterator[None]:
         try:
             yield
         except InvalidField as error:
-            located = error.under(*keys)
-            raise InvalidInput(f"{self.place(located)}: {located}") from None
+            raise Located(self.located(error, *keys)) from None

@@ -35,10 +35,10 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_document(path: Path) -> Document:
+def read_document(path: Path, *, lenient: bool = False) -> Document:
     if path.suffix.lower() == ".json":
         return Document(path, parse_json(read_text(path), path))
-    return parse_yaml(read_bytes(path), path)
+    return parse_yaml(read_bytes(path), path, lenient=lenient)
 
 
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:

@@ -30,7 +30,8 @@ _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
 _QUOTE_ADVICE = "Put a value that starts with {{ in quotes."
 
 
-def parse_yaml(source: bytes | str, path: Path) -> Document:
+def parse_yaml(source: bytes | str, path: Path, *, lenient: bool = False) -> Document:
+    """If `lenient`, text that YAML cuts short is one of the document's doubts, not an error."""
     text = source.decode(json.detect_encoding(source), "replace") if isinstance(source, bytes) else source
     builder = _Builder(Document(path, None), text)
     try:
@@ -45,6 +46,8 @@ def parse_yaml(source: bytes | str, path: Path) -> Document:
     except yaml.YAMLError as error:
         reason = getattr(error, "reason", error)
         raise InvalidInput(f"{shown(path)} is not readable as text ({reason}). Save it as UTF-8.") from error
+    if builder.document.doubts and not lenient:
+        raise InvalidInput(builder.document.doubts[0])
     return builder.document
 
 
@@ -137,7 +140,7 @@ class _Builder:
         if not (is_key or event.style or event.tag):
             value = _plain_scalar(text)
             if top and (not text or (self._source_lines and value is text)):
-                self._refuse_cut_text(event, top, line)
+                self._doubt_cut_text(event, top, line)
             if value is not text and (not text or (value is not None and json.dumps(value) != text)):
                 spelling = text
         self._characters += len(text)
@@ -147,16 +150,16 @@ class _Builder:
             self.document.blocks[id(top.container), top.key] = line
         self._add(value, line, 0, spelling)
 
-    def _refuse_cut_text(self, event: Any, top: _Open, line: int) -> None:
+    def _doubt_cut_text(self, event: Any, top: _Open, line: int) -> None:
         """Both are valid YAML, which silently drops the rest of a sentence."""
         text, end = event.value, event.end_mark
         if not text and top.in_brackets:
             problem = f"{top.key!r} reads as a key with no value. Inside {{ }}, put text that holds a comma in quotes."
-            raise self._error(line, problem)
+            self.document.doubts.append(str(self._error(line, problem)))
         rest = self._source_lines[end.line][end.column :] if self._source_lines and text else ""
         if _HASH.match(rest) and (" " in text or re.match(r" #\d+\b", rest)):
             problem = f"{rest.split()[0]} starts a comment. Put the whole text in quotes, or a space after the #."
-            raise self._error(end.line + 1, problem)
+            self.document.doubts.append(str(self._error(end.line + 1, problem)))
 
     def _alias(self, name: str, line: int) -> None:
         if not (anchored := self._anchors.get(name)):

@@ -5,13 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from promptward.gate.decision import decide
-from promptward.gate.evidence import BASELINE, CANDIDATE, Evidence, Need, Phase, Slot
+from promptward.gate.evidence import BASELINE, CANDIDATE, Evidence, Need, Slot
 from promptward.gate.rules import Rules
 from promptward.gate.statistics import spending
 from promptward.gate.verdict import Verdict
 from promptward.results.ledger import Ledger
-from promptward.results.reports import CaseFinding, Cell, Column, EvalReport, Failure, GateReport, MissingCase, Row
-from promptward.results.runs import Run
+from promptward.results.reports import CaseFinding, Failure, GateReport, MissingCase
 
 
 @dataclass(frozen=True)
@@ -29,10 +28,6 @@ class Reasons:
             if slot in self.errors:
                 why[slot.case, slot.side] = self.errors[slot]
         return tuple(MissingCase(*key, count, why.get(key)) for key, count in counts.items())
-
-
-def eval_need(run: Run, evidence: Evidence) -> Need:
-    return Need(Phase.MAIN, tuple(subject.side for subject in run.subjects), evidence.cases, run.terms.repeats)
 
 
 def gate_report(
@@ -74,35 +69,4 @@ def gate_report(
         spending={subject.side: spending(evidence.usage[subject.side], runs) for subject in ledger.run.subjects},
         effort=ledger.effort(stopped),
         candidates_tried=tried,
-    )
-
-
-def eval_report(ledger: Ledger, reasons: Reasons, stopped: str | None) -> EvalReport:
-    evidence = ledger.evidence()
-    need = eval_need(ledger.run, evidence)
-    rows = []
-    for case in need.cases:
-        cells = []
-        for side in need.sides:
-            tally = evidence.tally(side, case, need.runs)
-            failure = reasons.failures.get((side, case)) if tally.passed < tally.graded else None
-            cells.append(Cell(tally.passed, tally.graded, need.runs - tally.graded, failure))
-        differs = len({cell.passed / cell.graded for cell in cells if cell.graded}) > 1
-        rows.append(Row(case, differs, ledger.suite.by_id[case].can_fail, tuple(cells)))
-    rows.sort(key=lambda row: (not row.differs, all(cell.passed == need.runs for cell in row.cells)))
-    columns = []
-    for index, subject in enumerate(ledger.run.subjects):
-        absent = sum(row.cells[index].missing for row in rows)
-        counted = [row.cells[index].passed for row in rows if row.asserted]
-        rate = sum(counted) / (need.runs * len(counted)) if counted and not absent else None
-        columns.append(Column(subject.title, rate, absent, spending(evidence.usage[subject.side], need.runs)))
-    missing = reasons.missing(evidence.lacking(need)) if not evidence.meets(need) else ()
-    return EvalReport(
-        run=ledger.run,
-        outcome="withheld" if missing else "complete",
-        threshold=ledger.suite.gate.threshold,
-        columns=tuple(columns),
-        rows=tuple(rows),
-        missing=missing,
-        effort=ledger.effort(stopped),
     )

@@ -25,6 +25,7 @@ class Call(NamedTuple):
     cost: float | None
     passed: bool | None
     raised: bool | None
+    replayed: bool = False
 
 
 class Ledger:
@@ -91,8 +92,9 @@ class Ledger:
             pairs.sort()
 
     def effort(self, stopped: str | None) -> Effort:
-        own = [call for call in self._calls if call.run_id == self.run.id]
+        own = [call for call in self._calls if call.run_id == self.run.id and not call.replayed]
+        replayed = sum(call.replayed and call.run_id == self.run.id for call in self._calls)
         costs = [self._cost(call) for call in own if call.result in (Result.ANSWERED, Result.SURPLUS)]
         known = [cost for cost in costs if cost is not None]
         reused = sum(call.run_id != self.run.id and call.passed is not None for call in self._calls)
-        return Effort(len(own), reused, sum(known) if len(known) == len(costs) else None, stopped)
+        return Effort(len(own), reused, sum(known) if len(known) == len(costs) else None, stopped, replayed)

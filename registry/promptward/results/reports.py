@@ -1,6 +1,6 @@
 """What a finished run reports. It is stored with the run, so that showing it later gives the same account."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from promptward.gate.evidence import Tally
@@ -33,12 +33,16 @@ class MissingCase:
 
 @dataclass(frozen=True)
 class Effort:
-    """`calls` were made by this run, retries included. `reused` samples were stored by earlier ones."""
+    """`calls` were made by this run, retries included. `reused` samples were stored by earlier ones.
+
+    `replayed` replies came from the cache, and cost nothing.
+    """
 
     calls: int
     reused: int
     cost: float | None
     stopped: str | None
+    replayed: int = 0
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,8 @@ class GateReport:
 
 @dataclass(frozen=True)
 class Cell:
+    """All counts are 0 where the case is not run."""
+
     passed: int
     graded: int
     missing: int
@@ -71,12 +77,20 @@ class Cell:
 
 @dataclass(frozen=True)
 class Row:
-    """One cell for each of the run's subjects. A case that is not `asserted` counts in no pass rate."""
+    """One cell for each of the run's subjects. A case that is not `asserted` counts in no pass rate.
+
+    `about` shows the vars of a case whose id says nothing.
+    """
 
     case: str
     differs: bool
     asserted: bool
     cells: tuple[Cell, ...]
+    about: str | None = None
+
+    @property
+    def is_clean(self) -> bool:
+        return all(cell.passed == cell.graded and not cell.missing for cell in self.cells)
 
 
 @dataclass(frozen=True)
@@ -87,6 +101,7 @@ class Column:
     pass_rate: float | None
     missing: int
     spending: Spending
+    metrics: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -76,5 +76,9 @@ class Run:
     at: datetime
     outcome: str | None
 
+    @property
+    def from_config(self) -> bool:
+        return self.subjects[0].label is not None
+
     def subject(self, side: str) -> Subject | None:
         return next((subject for subject in self.subjects if subject.side == side), None)

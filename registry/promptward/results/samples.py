@@ -69,18 +69,32 @@ class Attempt:
 
 @dataclass
 class Check:
-    """One assertion's result. `passed` is None when the grader itself broke; `raised` blames the output for it."""
+    """One assertion's result. `passed` is None when the grader itself broke; `raised` blames the output for it.
+
+    `metrics` are the named scores that a script gave, and `members` the results within a set.
+    """
 
     assertion: str
     passed: bool | None
     score: float
     reason: str
     raised: bool = False
+    metrics: dict[str, float] | None = None
+    members: "list[Check] | None" = None
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> "Check":
+        check = cls(**stored)
+        check.members = check.members and list(map(cls.from_stored, stored["members"]))
+        return check
 
 
 @dataclass(slots=True)
 class Grade:
-    """Of the attempt with this run and number. With `passed` None it records only why grading broke."""
+    """Of the attempt with this run and number. With `passed` None it records only why grading broke.
+
+    `output` is what the assertions saw, where a transform changed it.
+    """
 
     run_id: int
     attempt: int
@@ -88,6 +102,8 @@ class Grade:
     score: float | None
     checks: list[Check]
     source: Literal["code", "judge"] = "code"
+    metrics: dict[str, float] | None = None
+    output: Any = None
 
     @property
     def raised(self) -> bool:
@@ -107,3 +123,5 @@ class Sample:
     checks: list[Check]
     attempts: int
     attempt: Attempt
+    metrics: dict[str, float] | None
+    transformed: Any

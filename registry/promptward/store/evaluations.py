@@ -10,12 +10,12 @@ from promptward.content.names import Kind, check_name
 from promptward.content.prompt import Prompt
 from promptward.content.suite import Suite
 from promptward.gate.evidence import Slot
-from promptward.results.findings import eval_need, eval_report
+from promptward.results.matrix import eval_report, lacking_slots
 from promptward.results.reports import EvalReport
 from promptward.results.runs import Run, Subject, Terms
 from promptward.store.operation import Role, Session, operation
 from promptward.store.runs import add_run, add_trial, close_run, kept_trial, open_run
-from promptward.store.samples import ledger_of, reasons_of
+from promptward.store.samples import ledger_of, metrics_by_side, reasons_of
 from promptward.store.tables import runs, verdicts, versions
 from promptward.store.versions import add_content, named
 
@@ -31,12 +31,16 @@ def start_eval(
     terms: Terms,
     *,
     fresh: bool = False,
+    labels: Sequence[str] = (),
 ) -> Run:
     """Resumes the same eval if it is unfinished, unless `fresh`. A finished one is sampled anew."""
     name = check_name(suite.prompt)
     sides = [Subject.of(str(index), *pair) for index, pair in enumerate(zip(prompts, endpoints, strict=True), 1)]
+    if labels:
+        sides = [replace(side, label=label) for side, label in zip(sides, labels, strict=True)]
     sampled = suite.sampling_digest(terms.cases or list(suite.by_id))
-    fingerprint = digest_of([[(side.digest, side.version, side.endpoint) for side in sides], sampled, terms.repeats])
+    compared = [(side.digest, side.version, side.endpoint, side.label) for side in sides]
+    fingerprint = digest_of([compared, sampled, terms.repeats])
     trial = None if fresh else kept_trial(session, "eval", name, fingerprint)
     finished = sa.select(runs.c.id).join(verdicts, verdicts.c.run_id == runs.c.id)
     if trial is None or session.connection.scalar(
@@ -52,14 +56,13 @@ def start_eval(
 
 @operation(Role.EDITOR)
 def lacking_samples(session: Session, run_id: int) -> list[Slot]:
-    run = open_run(session, run_id, "eval")
-    evidence = ledger_of(session, run).evidence()
-    return list(evidence.lacking(eval_need(run, evidence)))
+    ledger = ledger_of(session, open_run(session, run_id, "eval"))
+    return lacking_slots(ledger, ledger.evidence())
 
 
 @operation(Role.EDITOR, writes=True)
 def finish_eval(session: Session, run_id: int, stopped: str | None = None) -> EvalReport:
     run = open_run(session, run_id, "eval")
-    report = eval_report(ledger_of(session, run), reasons_of(session, run), stopped)
+    report = eval_report(ledger_of(session, run), reasons_of(session, run), metrics_by_side(session, run), stopped)
     close_run(session, report.outcome, report)
     return replace(report, run=replace(run, outcome=report.outcome))

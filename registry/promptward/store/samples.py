@@ -1,7 +1,8 @@
 """Storing and reading attempts and grades."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -18,6 +19,7 @@ from promptward.store.operation import Role, Session, operation
 from promptward.store.runs import open_run, read_run, suite_of
 from promptward.store.tables import attempts, grades, runs, verdicts
 
+_KEYS_A_QUERY = 5_000
 _SLOT = attempts.c["side", "case_id", "phase", "repeat"]
 _MEASURES = attempts.c["latency_ms", "input_tokens", "output_tokens", "cost"]
 _OF_ATTEMPT = (grades.c.run_id == attempts.c.run_id) & (grades.c.attempt == attempts.c.number)
@@ -63,7 +65,7 @@ def record(session: Session, run_id: int, made: Sequence[Attempt], graded: Seque
     stored = _stored_replies(session, trial, {*replies, *((grade.run_id, grade.attempt) for grade in graded)})
     surplus = [row | {"outcome": Result.SURPLUS.value} for key, row in replies.items() if key not in stored]
     insert_new(session.connection, attempts, surplus)
-    columns = ("run_id", "attempt", "source", "passed", "raised", "score", "checks")
+    columns = ("run_id", "attempt", "source", "passed", "raised", "score", "checks", "metrics", "output")
     kept = [grade for grade in graded if (grade.run_id, grade.attempt) in stored]
     insert_new(session.connection, grades, [{key: getattr(grade, key) for key in columns} for grade in kept])
 
@@ -82,7 +84,8 @@ def _stored_replies(session: Session, trial: int, keys: set[tuple[int, int]]) ->
 
 
 def ledger_of(session: Session, run: Run) -> Ledger:
-    query = _query(run, attempts.c.run_id, *_SLOT, attempts.c.outcome, *_MEASURES, *grades.c["passed", "raised"])
+    columns = attempts.c.outcome, *_MEASURES, *grades.c["passed", "raised"], attempts.c.replayed
+    query = _query(run, attempts.c.run_id, *_SLOT, *columns)
     calls = [Call(row[0], Slot(*row[1:5]), *row[5:]) for row in session.connection.execute(query).all()]
     return Ledger(run, suite_of(session, run), calls)
 
@@ -98,9 +101,26 @@ def reasons_of(session: Session, run: Run) -> Reasons:
             failures[side, case] = Failure(check["assertion"], check["reason"])
     unanswered = _query(run, *_SLOT, attempts.c.transcript, source=attempts).where(~_IS_REPLY, _NOT_SURPLUS)
     errors = {Slot(*row[:4]): row.transcript["error"] for row in session.connection.execute(unanswered)}
-    for row in session.connection.execute(_query(run, *_SLOT, grades.c.checks, source=_WITH_BROKEN_GRADINGS)):
-        errors[Slot(*row[:4])] = "{assertion}: {reason}".format_map(row.checks[0])
+    for slot, checks in _broken_gradings(session, run).items():
+        errors[slot] = "{assertion}: {reason}".format_map(checks[0])
     return Reasons(failures, errors)
+
+
+def _broken_gradings(session: Session, run: Run) -> dict[Slot, list[dict[str, Any]]]:
+    rows = session.connection.execute(_query(run, *_SLOT, grades.c.checks, source=_WITH_BROKEN_GRADINGS))
+    return {Slot(*row[:4]): row.checks for row in rows}
+
+
+def metrics_by_side(session: Session, run: Run) -> dict[str, dict[str, float]]:
+    """The mean of each named metric."""
+    scores: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    query = _query(run, attempts.c.side, grades.c.metrics).where(grades.c.metrics.is_not(None))
+    for side, metrics in session.connection.execute(query):
+        for name, score in metrics.items():
+            scores[side][name].append(score)
+    return {
+        side: {name: sum(each) / len(each) for name, each in sorted(named.items())} for side, named in scores.items()
+    }
 
 
 def _attempt(row: sa.Row[Any]) -> Attempt:
@@ -117,6 +137,16 @@ def ungraded_replies(session: Session, run_id: int) -> list[Attempt]:
     return [_attempt(row) for row in session.connection.execute(query)]
 
 
+@operation(Role.EDITOR)
+def replayable_replies(session: Session, keys: Sequence[str], seconds: float) -> dict[str, Attempt]:
+    """The newest answer to each request that has one, no older than `seconds`."""
+    query = sa.select(attempts).where(attempts.c.at > session.now - timedelta(seconds=seconds))
+    query = query.where(attempts.c.request_key.in_(sa.bindparam("keys", expanding=True))).order_by(attempts.c.at)
+    batches = (keys[start : start + _KEYS_A_QUERY] for start in range(0, len(keys), _KEYS_A_QUERY))
+    rows = (row for batch in batches for row in session.connection.execute(query, {"keys": batch}))
+    return {row.request_key: _attempt(row) for row in rows}
+
+
 def _seen_by(run: Run) -> sa.ColumnElement[bool]:
     """Its own attempts and those of earlier runs, and what concurrent runs made before its verdict."""
     ended = sa.select(verdicts.c.at).where(verdicts.c.run_id == run.id).scalar_subquery()
@@ -126,11 +156,13 @@ def _seen_by(run: Run) -> sa.ColumnElement[bool]:
 @operation(Role.EDITOR)
 def read_samples(session: Session, run_id: int, case: str | None = None) -> list[Sample]:
     run = read_run.run(session, run_id)
-    query = _query(run, attempts, *grades.c["passed", "score", "checks"]).where(_NOT_SURPLUS, _seen_by(run))
+    query = _query(run, attempts, *grades.c["passed", "score", "checks", "metrics", "output"])
+    query = query.where(_NOT_SURPLUS, _seen_by(run))
     if case is not None:
         if case not in suite_of(session, run).by_id:
             raise InvalidInput(f"Run {run_id} has no case {case!r}.")
         query = query.where(attempts.c.case_id == case)
+    broken = _broken_gradings(session, run)
     tries: Counter[Slot] = Counter()
     standing: dict[Slot, tuple[Attempt, sa.Row[Any]]] = {}
     for row in session.connection.execute(query):
@@ -143,7 +175,8 @@ def read_samples(session: Session, run_id: int, case: str | None = None) -> list
         False: "failed",
         None: "missing",
     }
-    return [
-        Sample(*slot, status[row.passed], row.score, [Check(**each) for each in row.checks or ()], tries[slot], attempt)
-        for slot, (attempt, row) in sorted(standing.items(), key=lambda item: (item[0].case, *item[0]))
-    ]
+    samples = []
+    for slot, (attempt, row) in sorted(standing.items(), key=lambda item: (item[0].case, *item[0])):
+        grade = status[row.passed], row.score, list(map(Check.from_stored, row.checks or broken.get(slot, ())))
+        samples.append(Sample(*slot, *grade, tries[slot], attempt, row.metrics, row.output))
+    return samples

@@ -105,4 +105,6 @@ grades = _table(
     raised=Boolean,
     score=Double,
     checks=JSON,
+    metrics=JSON(none_as_null=True),
+    output=JSON(none_as_null=True),
 )

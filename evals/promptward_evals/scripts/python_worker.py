@@ -1,7 +1,10 @@
-"""The process in which Python graders run. It is started as a script, and imports only the standard library.
+"""The process in which Python scripts run. Any Python from 3.9 can start it, so it needs only the standard library.
 
-One JSON request a line comes in, and one JSON answer goes out: {"returned"}, {"raised"} or {"broke"}.
+One JSON request a line comes in: {"script", "arguments"}, with null arguments only to load the script. One marked
+JSON answer goes out, whose key is "returned", "raised", "broke" or "faulty".
 """
+
+from __future__ import annotations
 
 import ast
 import json
@@ -10,21 +13,22 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Awaitable, Callable
-from functools import cache
+from collections.abc import Awaitable
+from functools import cache, reduce
 from importlib import util
 from pathlib import Path
 from types import CodeType
 from typing import Any
 
-# No output causes these: they mean that the grader or something it relies on is broken.
-_GRADER_FAULTS = (OSError, ImportError, MemoryError, NameError)
+ANSWER_MARK = "\x1eanswer"
+# No input causes these: they mean that the script or something it relies on is broken.
+_OWN_FAULTS = (OSError, ImportError, MemoryError, NameError)
 
 
 @cache
-def compile_inline(code: str) -> CodeType:
+def compile_inline(code: str, parameters: tuple[str, ...]) -> CodeType:
     """One expression, or a function body that returns."""
-    module = ast.parse("def grade(output, context): pass")
+    module = ast.parse(f"def script({', '.join(parameters)}): pass")
     body = ast.parse(code.strip(), "<assertion>").body
     if len(body) == 1 and isinstance(body[0], ast.Expr):
         body = [ast.copy_location(ast.Return(body[0].value), body[0])]
@@ -34,16 +38,10 @@ def compile_inline(code: str) -> CodeType:
     return compile(module, "<assertion>", "exec")
 
 
-def held_path(name: str) -> Path:
-    """Keeps a held file inside the worker's folder, wherever it came from."""
-    return Path(*(re.sub(r"^\.\.$|[\\:]", "_", part) for part in name.split("/") if part))
-
-
 @cache
-def _module(name: str) -> Any:
-    path = _HOME / held_path(name)
-    sys.path.insert(0, str(path.parent))
-    spec = util.spec_from_file_location(f"grader_{len(sys.modules)}", path)
+def _module(file: str) -> Any:
+    sys.path.insert(0, str(Path(file).parent))
+    spec = util.spec_from_file_location(f"script_{len(sys.modules)}", file)
     assert spec and spec.loader
     sys.modules[spec.name] = module = util.module_from_spec(spec)
     spec.loader.exec_module(module)
@@ -51,21 +49,20 @@ def _module(name: str) -> Any:
 
 
 @cache
-def _function(code: str) -> Callable[[str, dict[str, Any]], Any]:
-    if code.startswith("file://"):
-        name, _, function = code.removeprefix("file://").rpartition(":")
-        grade = getattr(_module(name), function)
+def _function(code: str | None, file: str, name: str, parameters: tuple[str, ...]) -> Any:
+    if code is None:
+        function = reduce(getattr, name.split("."), _module(file))
         from inspect import signature
 
         # Otherwise the wrong number of parameters would fail every sample.
-        signature(grade).bind("output", "context")
-        return grade  # type: ignore[no-any-return]
+        signature(function).bind(*parameters)
+        return function
     scope: dict[str, Any] = {"json": json, "math": math, "re": re}
-    exec(compile_inline(code), scope)
-    return scope["grade"]  # type: ignore[no-any-return]
+    exec(compile_inline(code, parameters), scope)
+    return scope["script"]
 
 
-def _is_grader_fault(error: BaseException | None) -> bool:
+def _is_own_fault(error: BaseException | None) -> bool:
     """HTTP libraries wrap a socket's errors in their own, and give a service's refusal a status."""
     from traceback import walk_tb
 
@@ -73,20 +70,24 @@ def _is_grader_fault(error: BaseException | None) -> bool:
         if error is None:
             break
         frames = [frame.f_code for frame, _ in walk_tb(error.__traceback__)]
-        # The grader ran the output with eval or exec, and the output raised.
+        # The script ran the output with eval or exec, and the output raised.
         if any((code.co_filename, code.co_name) == ("<string>", "<module>") for code in frames):
             return False
         unset_variable = type(os.environ).__getitem__.__code__ in frames
         status = getattr(getattr(error, "response", error), "status_code", None)
         service_refused = isinstance(status, int) and (status in (401, 403, 429) or status >= 500)
-        if isinstance(error, _GRADER_FAULTS) or unset_variable or service_refused:
+        if isinstance(error, _OWN_FAULTS) or unset_variable or service_refused:
             return True
         error = error.__cause__ or error.__context__
     return False
 
 
-async def _awaited(value: Awaitable[Any]) -> Any:
-    return await value
+@cache
+def _event_loop() -> Any:
+    """One for all calls, because a module's async clients are tied to the loop that first used them."""
+    import asyncio
+
+    return asyncio.new_event_loop()
 
 
 def _plain(value: Any) -> Any:
@@ -94,29 +95,30 @@ def _plain(value: Any) -> Any:
     return value.item() if hasattr(value, "item") else getattr(value, "__dict__", None) or repr(value)
 
 
-def _answer(request: dict[str, Any]) -> str:
+def _answer(script: dict[str, Any], arguments: list[Any] | None) -> str:
     loaded = False
     try:
-        grade = _function(request["code"])
+        function = _function(script["code"], script["file"], script["function"], tuple(script["parameters"]))
         loaded = True
-        value = grade(request["output"], request["context"]) if "output" in request else None
+        value = None if arguments is None else function(*arguments)
         if isinstance(value, Awaitable):
-            import asyncio
-
-            value = asyncio.run(_awaited(value))
+            value = _event_loop().run_until_complete(value)
         return json.dumps({"returned": value}, default=_plain)
     except BaseException as error:
-        kind = "raised" if loaded and not _is_grader_fault(error) else "broke"
+        kind = "raised" if loaded and not _is_own_fault(error) else "broke"
+        if kind == "broke" and isinstance(error, (NameError, SyntaxError)):
+            kind = "faulty"
         return json.dumps({kind: f"{type(error).__name__}: {error}"[:100_000]})
 
 
 if __name__ == "__main__":
-    _HOME = Path.cwd()
-    # Ctrl-C reaches the whole process group, and must not look like a grader that raised.
+    # This file's neighbours must not hide the user's modules.
+    sys.path[:] = [each for each in sys.path if Path(each).resolve() != Path(__file__).resolve().parent]
+    # Ctrl-C reaches the whole process group, and must not look like a script that raised.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
-    # Whatever a grader prints or reads must stay out of the protocol.
+    # Whatever a script prints or reads must stay out of the protocol.
     for stream in (0, 1):
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
     for line in requests:
-        print(_answer(json.loads(line)), file=answers, flush=True)
+        print(ANSWER_MARK + _answer(**json.loads(line)), file=answers, flush=True)

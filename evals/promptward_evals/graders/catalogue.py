@@ -1,0 +1,99 @@
+"""Every type of assertion: what it takes, and what builds its test."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import Any, Literal, NamedTuple
+
+from promptward.errors import InvalidField, did_you_mean
+from promptward_evals.graders import json_values, replies, text
+from promptward_evals.graders.expectation import Expectation
+from promptward_evals.graders.replies import ReplyExpectation
+from promptward_evals.scripts.script import JAVASCRIPT, PYTHON
+
+IS_REJECTED = "is-rejected"
+SET = "assert-set"
+
+
+class Type(NamedTuple):
+    """`build` is given the keys that it `takes`. `negated` is what `not-` does to its score."""
+
+    build: Callable[..., Expectation | ReplyExpectation] | None
+    takes: tuple[str, ...] = ("value",)
+    negated: Literal["inverts", "keeps", "drops"] = "inverts"
+
+
+def _in(module: str, name: str) -> Callable[..., Any]:
+    """Their libraries are slow to import, and few suites use them."""
+    return lambda *settings: getattr(import_module(f"{__package__}.{module}"), name.replace("-", "_"))(*settings)
+
+
+_MEASURED = ("value", "threshold")
+TYPES: dict[str, Type] = {
+    "equals": Type(text.equals),
+    **{
+        f"{'i' * fold}contains{suffix}": Type(partial(text.contains, fold=fold, combine=combine))
+        for fold in (False, True)
+        for suffix, combine in (("", None), ("-any", any), ("-all", all))
+    },
+    "starts-with": Type(text.starts_with),
+    "regex": Type(text.matches),
+    "is-json": Type(json_values.is_json),
+    "contains-json": Type(json_values.contains_json),
+    **{name: Type(_in("markup", name)) for name in ("is-xml", "contains-xml", "is-html", "contains-html")},
+    **{name: Type(_in("sql", name)) for name in ("is-sql", "contains-sql")},
+    "word-count": Type(_in("similarity", "word-count")),
+    **{
+        name: Type(_in("similarity", name), _MEASURED)
+        for name in ("levenshtein", "rouge-n", "rouge-l", "rouge-s", "bleu", "gleu")
+    },
+    "is-refusal": Type(replies.is_refusal, negated="drops"),
+    "latency": Type(replies.latency, ("threshold",)),
+    "cost": Type(replies.cost, ("threshold",)),
+    "finish-reason": Type(replies.finish_reason),
+    "tool-call-f1": Type(replies.tool_call_f1, _MEASURED, "keeps"),
+    **{
+        f"is-valid-{name}-call": Type(replies.valid_calls, ())
+        for name in ("openai-tools", "openai-function", "function")
+    },
+    IS_REJECTED: Type(replies.is_rejected, ()),
+    **{language: Type(None, (*_MEASURED, "config"), "keeps") for language in (JAVASCRIPT, PYTHON)},
+    SET: Type(None, ("assert", "threshold", "config")),
+}
+
+# promptfoo's other types. In a CSV cell too they must be errors, not text for the output to equal.
+_MODEL_GRADED = re.compile(
+    r"grade|similar(:.*)?|(llm|search|agent)-rubric|factuality|model-graded-.*|g-eval|(answer|conversation)-relevance"
+    r"|context-(faithfulness|recall|relevance)|classifier|moderation|select-best|pi"
+)
+_UNSUPPORTED = re.compile(
+    r"ruby|webhook|meteor|perplexity(-score)?|max-score|guardrails|skill-used|trace-.*|trajectory:.*|promptfoo:.*"
+)
+
+
+def type_of(name: str) -> Type:
+    kind = name.removeprefix("not-")
+    if kind in TYPES:
+        return TYPES[kind]
+    if _MODEL_GRADED.fullmatch(kind):
+        raise InvalidField(f"the assertion {name!r} is graded by a model, which is not supported.", ("type",))
+    if _UNSUPPORTED.fullmatch(kind):
+        raise InvalidField(f"the assertion {name!r} is not supported.", ("type",))
+    # The suggestion must keep the negation, or it would be the opposite assertion.
+    prefix = "not-" if re.match("not|does.?n|!", name) else ""
+    advice = did_you_mean(name, [prefix + each for each in TYPES]) or f" The types are {', '.join(TYPES)}."
+    raise InvalidField(f"unknown assertion {name!r}.{advice}", ("type",))
+
+
+def looks_like_a_type(word: str, *, has_settings: bool) -> bool:
+    """Misspellings count, so that they are reported. A lone word such as `python` is just an answer."""
+    kind = re.sub("[ _]", "-", word).removeprefix("not-")
+    if not has_settings:
+        return kind.startswith(("is-", "contains-")) and (kind in TYPES or "_" not in word)
+    if kind in TYPES or _MODEL_GRADED.fullmatch(kind) or _UNSUPPORTED.fullmatch(kind):
+        return True
+    from difflib import get_close_matches
+
+    # A short name such as `cost` is a letter away from too many words.
+    return bool(get_close_matches(kind, [each for each in TYPES if len(each) > 4], cutoff=0.82))

@@ -1,0 +1,1 @@
+"""Opens a config's providers, and builds the request for each cell."""

@@ -1,0 +1,92 @@
+"""What the providers that only a config can name have in common."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from promptward.content.prompt import Prompt, Request
+from promptward.content.suite import Case
+from promptward.results.samples import Result, Transcript
+from promptward_evals.graders.context import described_test
+from promptward_evals.graders.expectation import compact_json, quoted
+from promptward_evals.promptfoo.plan import Cell
+from promptward_evals.providers.answers import count
+from promptward_evals.providers.provider import Reply
+
+_THROTTLED = re.compile(r"\b429\b|rate.?limit|too many requests", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class ConfigRequest(Request):
+    """`text` is the rendered prompt, whether or not it spells messages. `payload` is what a connector prepared."""
+
+    provider_label: str = ""
+    payload: Any = None
+
+
+class Connector:
+    """A provider that takes a prompt's text with its case. `identity` covers the code behind it, for the cache.
+
+    Without one, its replies are not cached.
+    """
+
+    endpoint: str
+    capacity: int | None = None
+    identity: Any = None
+    retries = 0
+
+    async def start(self) -> None:
+        pass
+
+    async def payload(self, cell: Cell, case: Case) -> Any:
+        """Whatever it will send besides the text. This runs before the first call, so it may raise InvalidInput."""
+        prompt = {"raw": cell.column.prompt.raw, "label": cell.column.prompt.label, "config": cell.config}
+        return {"vars": case.vars, "prompt": prompt, "test": described_test(case)}
+
+    def check(self, prompt: Prompt) -> None:
+        pass
+
+    async def complete(self, request: Request) -> Reply:
+        assert isinstance(request, ConfigRequest)
+        return await self.answer(request.text or "", request.payload)
+
+    async def answer(self, text: str, payload: Any) -> Reply:
+        raise NotImplementedError
+
+    async def aclose(self) -> None:
+        pass
+
+
+class Given(Connector):
+    """Answers with a test's `providerOutput`, or else echoes the prompt."""
+
+    def __init__(self, endpoint: str) -> None:
+        self.endpoint = endpoint
+
+    async def payload(self, cell: Cell, case: Case) -> Any:
+        return cell.output
+
+    async def answer(self, text: str, payload: Any) -> Reply:
+        return reply_from({"output": text if payload is None else payload, "cost": 0}, str)
+
+
+def reply_from(result: Any, redact: Callable[[str], str]) -> Reply:
+    """From promptfoo's shape of a provider's response."""
+    if isinstance(result, dict) and (error := result.get("error")):
+        reply = Reply.problem(Result.ERROR, redact(error if isinstance(error, str) else compact_json(error))[:500])
+        reply.throttled = bool(_THROTTLED.search(str(error)))
+        return reply
+    if not isinstance(result, dict) or (output := result.get("output")) is None:
+        return Reply.problem(Result.ERROR, f"there is no `output` in {quoted(redact(compact_json(result)))}")
+    usage, metadata = (each if isinstance(each := result.get(key), dict) else {} for key in ("tokenUsage", "metadata"))
+    is_text, finish, cost = isinstance(output, str), result.get("finishReason"), result.get("cost")
+    transcript = Transcript(
+        output if is_text else compact_json(output),
+        finish_reason=finish if isinstance(finish, str) else None,
+        refused=result.get("isRefusal") is True,
+        parsed=not is_text,
+        metadata=metadata or None,
+    )
+    cost = float(cost) if isinstance(cost, int | float) and 0 <= cost < 1e6 else None
+    return Reply(Result.ANSWERED, transcript, count(usage.get("prompt")), count(usage.get("completion")), cost)

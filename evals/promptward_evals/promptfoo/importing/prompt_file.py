@@ -1,0 +1,124 @@
+"""One column of a config as a prompt file and its tool files."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from promptward.content.draft import Draft
+from promptward.content.names import Kind, split_model
+from promptward.content.prompt import Prompt
+from promptward.content.resolution import Resolver
+from promptward.content.templates import has_tags
+from promptward.errors import InvalidField, InvalidInput, NotFound
+from promptward.files.yaml_parser import parse_yaml
+from promptward.results.samples import Transcript
+from promptward_evals.promptfoo import nunjucks
+from promptward_evals.promptfoo.cases import ConfigCase
+from promptward_evals.promptfoo.config import Config
+from promptward_evals.promptfoo.connectors.jobs import setup_of
+from promptward_evals.promptfoo.models import ModelSetup, promptfoo_output
+from promptward_evals.promptfoo.plan import Cell, Column
+from promptward_evals.promptfoo.prompts import structure_of
+
+_PARSE_JSON = "try { return JSON.parse(output); } catch { return output; }"
+_PARSE_CALLS = "context.providerResponse.toolCalls ? JSON.parse(output) : output"
+
+
+class PromptFile(NamedTuple):
+    """`transforms` make a suite see each output as the config did."""
+
+    document: dict[str, Any]
+    tools: dict[str, dict[str, Any]]
+    prompt: Prompt
+    transforms: list[str]
+    notes: list[str]
+
+
+def prompt_file(config: Config, column: Column, name: str, cells: Sequence[tuple[ConfigCase, Cell]]) -> PromptFile:
+    (first, cell), provider = cells[0], column.provider
+    for each, other in cells:
+        _check_alike(each, other, first, cell)
+    settings = provider.config | cell.config
+    setup = _setup(config, column, settings)
+    tools = {tool.name: tool.definition() for tool in setup.tools} if setup else {}
+    document: dict[str, Any] = {"model": setup.model if setup else "echo", "tools": list(tools)}
+    document |= {"params": setup.params, "response_format": setup.response_format} if setup else {}
+    source = first.own.get("prefix", "") + column.prompt.raw + first.own.get("suffix", "")
+    try:
+        document = {key: value for key, value in document.items() if value} | _text(config, column, source)
+        drafts = [Draft(Kind.PROMPT, name, document), *(Draft(Kind.TOOL, *each) for each in tools.items())]
+        content = Resolver(drafts, _nothing).resolve(drafts[0])
+    except InvalidInput as error:
+        raise column.prompt.place.error(f"cannot be imported: {error}") from error
+    prompt = Prompt.assemble(name, None, content.digest, content.body, content.details)
+    transforms = [*(_parsing(setup, settings) if setup else ()), *filter(None, [provider.transform])]
+    return PromptFile(document, tools, prompt, transforms, _notes(setup, prompt))
+
+
+def _nothing(kind: Kind, name: str, version: int | None) -> Draft:
+    raise NotFound(f"there is no {kind} {name!r}")
+
+
+def _check_alike(each: ConfigCase, cell: Cell, first: ConfigCase, first_cell: Cell) -> None:
+    for key in each.own.keys() & {"provider", "providerOutput"}:
+        if each.own[key] != "":
+            raise (each.place / key).error("cannot be imported: a suite runs every case on the version's own model.")
+    affixes = ([case.own.get(key, "") for key in ("prefix", "suffix")] for case in (each, first))
+    if cell.config != first_cell.config or next(affixes) != next(affixes):
+        raise (each.place / "options").error(
+            "cannot be imported: it changes the prompt or its settings for this test alone. Use a variable instead."
+        )
+
+
+def _setup(config: Config, column: Column, settings: dict[str, Any]) -> ModelSetup | None:
+    provider = column.provider
+    if column.prompt.is_computed:
+        raise column.prompt.place.error("cannot be imported: a version is a template, and runs no code.")
+    if provider.kind == "echo":
+        return None
+    if provider.kind != "model" or not (setup := setup_of(config, provider, settings)):
+        raise provider.place.error(
+            "cannot be imported: a version names a model, never code or a URL. "
+            "Give the model behind it, as in --provider openai:gpt-4o-mini."
+        )
+    if has_tags(json.dumps(settings)):
+        raise (provider.place / "config").error("cannot be imported: tools and settings cannot hold variables.")
+    return setup
+
+
+def _text(config: Config, column: Column, source: str) -> dict[str, Any]:
+    """The prompt file's `messages` or `template`."""
+    structure = structure_of(source)
+    if isinstance(structure, str) and structure.lstrip().startswith("- role:"):
+        structure = parse_yaml(structure, Path("its messages")).value
+    structure = config.templates.with_env(structure, column.prompt.place)
+    if isinstance(structure, list) and all(isinstance(each, dict) and "role" in each for each in structure):
+        return {"messages": [_message(each) for each in structure]}
+    text = structure if isinstance(structure, str) else json.dumps(structure, indent=2, ensure_ascii=False)
+    return {"template": nunjucks.to_jinja(text)}
+
+
+def _message(message: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(message.get("content"), list):
+        raise InvalidField("a version's messages hold text, not lists of parts")
+    return message | ({"content": nunjucks.to_jinja(text)} if isinstance(text := message.get("content"), str) else {})
+
+
+def _parsing(setup: ModelSetup, settings: dict[str, Any]) -> list[str]:
+    _, parses_json = promptfoo_output(setup, settings, Transcript("{}"))
+    return [_PARSE_JSON] if parses_json else [_PARSE_CALLS] if setup.tools else []
+
+
+def _notes(setup: ModelSetup | None, prompt: Prompt) -> list[str]:
+    if setup is None:
+        return ["`echo` answers a chat prompt with its messages' contents, not their JSON."] * bool(prompt.messages)
+    notes, connection = [], setup.connection
+    if connection.base_url or connection.key or connection.headers:
+        notes.append(
+            f"A version holds no endpoint, key or header. Those of {setup.model} come from its provider's "
+            "environment variables, so set there any that the config gave."
+        )
+    if setup.tools and split_model(setup.model)[0] in ("anthropic", "google", "ollama", "openai:responses"):
+        notes.append("In a suite, tool calls have OpenAI's shape on every model. Check the scripts that read them.")
+    return notes

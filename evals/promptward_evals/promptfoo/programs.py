@@ -1,0 +1,67 @@
+"""Runs a config's programs. There is no shell, so a prompt stays one argument whatever it holds."""
+
+import asyncio
+import os
+import re
+import shlex
+import signal
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from promptward import limits
+from promptward_evals.promptfoo.places import Place
+from promptward_evals.scripts.script import ScriptBroke
+from promptward_evals.scripts.workers import stop
+
+_COLOURS = re.compile(r"\x1b(?:[@-Z\\-_]|\[[0-?]*[ -/]*[@-~])")
+_ERROR_CHARACTERS = 500
+
+
+def command_of(line: str, place: Place) -> list[str]:
+    try:
+        if words := shlex.split(line):
+            return words
+    except ValueError as error:
+        raise place.error(f"the command cannot be read: {error}") from error
+    raise place.error("names no command")
+
+
+async def run_program(command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> str:
+    """What it prints, stripped. Raises ScriptBroke if it fails, or prints only to stderr."""
+    pipe, nothing = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *command, stdin=nothing, stdout=pipe, stderr=pipe, cwd=folder, env=environment, start_new_session=True
+        )
+    except (OSError, ValueError) as error:
+        raise ScriptBroke(f"cannot be started: {getattr(error, 'strerror', error)}") from error
+    assert process.stdout and process.stderr
+    reading = [asyncio.ensure_future(_text_of(stream)) for stream in (process.stdout, process.stderr)]
+    try:
+        output, errors = await asyncio.gather(*reading)
+        code = await process.wait()
+    except BaseException:
+        # The whole session, so that a wrapper script's children go too.
+        with suppress(OSError):
+            if hasattr(os, "killpg"):
+                os.killpg(process.pid, signal.SIGKILL)
+        for each in reading:
+            each.cancel()
+        await stop(process)
+        raise
+    if code or (errors and not output):
+        ending = f"exited with code {code}" if code else "printed only to stderr"
+        # Cut between words: half of a secret would no longer be recognised.
+        last = errors[-_ERROR_CHARACTERS:].partition(" ")[2] if len(errors) > _ERROR_CHARACTERS else errors
+        raise ScriptBroke(f"{ending}: {last}".removesuffix(": "))
+    return output
+
+
+async def _text_of(stream: asyncio.StreamReader) -> str:
+    data = bytearray()
+    while chunk := await stream.read(2**16):
+        data += chunk
+        if len(data) > limits.REPLY_BYTES:
+            raise ScriptBroke(f"printed more than the limit of {limits.REPLY_BYTES // 2**20} MB")
+    return _COLOURS.sub("", data.decode(errors="replace")).strip()

@@ -1,0 +1,76 @@
+"""Worker processes, in which a script that hangs or crashes costs only its own sample."""
+
+import asyncio
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from promptward import limits
+from promptward_evals.scripts.python_worker import ANSWER_MARK
+from promptward_evals.scripts.script import ScriptBroke
+
+
+class Workers:
+    """Each answers one JSON request at a time. Up to `most` are started, as they are needed."""
+
+    def __init__(
+        self, command: Sequence[str], folder: str | None, environment: Mapping[str, str] | None, most: int
+    ) -> None:
+        self._command, self._folder, self._environment = command, folder, environment
+        self._idle: list[asyncio.subprocess.Process] = []
+        self._places = asyncio.Semaphore(most)
+
+    async def ask(self, request: dict[str, Any], seconds: float | None) -> dict[str, Any]:
+        async with self._places:
+            worker = self._idle.pop() if self._idle else await self._start()
+            try:
+                async with asyncio.timeout(seconds):
+                    answer = await _exchange(worker, request)
+            except BaseException as error:
+                await stop(worker)
+                if isinstance(error, TimeoutError):
+                    raise ScriptBroke(f"ran for more than {seconds:g} s") from None
+                if isinstance(error, OSError | ValueError | RecursionError):
+                    raise ScriptBroke("ended without an answer, or gave one that is too large") from None
+                raise
+            self._idle.append(worker)
+        return answer
+
+    async def aclose(self) -> None:
+        while self._idle:
+            await stop(self._idle.pop())
+
+    async def _start(self) -> asyncio.subprocess.Process:
+        pipe = asyncio.subprocess.PIPE
+        try:
+            return await asyncio.create_subprocess_exec(
+                *self._command,
+                stdin=pipe,
+                stdout=pipe,
+                cwd=self._folder,
+                env=self._environment,
+                limit=limits.REPLY_BYTES,
+            )
+        except OSError as error:
+            raise ScriptBroke(f"needs {self._command[0]}, which cannot be started: {error.strerror}") from error
+
+
+async def _exchange(worker: asyncio.subprocess.Process, request: dict[str, Any]) -> dict[str, Any]:
+    assert worker.stdin and worker.stdout
+    worker.stdin.write(json.dumps(request).encode() + b"\n")
+    # Any other line was printed by the script, or by a program that it started.
+    while (line := await worker.stdout.readline()) and not line.startswith(ANSWER_MARK.encode()):
+        pass
+    # NaN is not JSON, and PostgreSQL would refuse the batch that held one.
+    answer: dict[str, Any] = json.loads(line[len(ANSWER_MARK) :], parse_constant=lambda _: None)
+    return answer
+
+
+async def stop(worker: asyncio.subprocess.Process) -> None:
+    with suppress(ProcessLookupError):
+        worker.kill()
+    # Not `wait`, which would also wait for any child of the worker that holds its pipe.
+    worker._transport.close()  # type: ignore[attr-defined]
+    while worker.returncode is None:  # noqa: ASYNC110
+        await asyncio.sleep(0.001)

@@ -1,0 +1,95 @@
+"""Loads what `file://` refers to in a test's vars and assertions."""
+
+from pathlib import Path
+from typing import Any
+
+from promptward.errors import InvalidField, InvalidInput, under
+from promptward.files import YAML_SUFFIXES
+from promptward.files.reading import read_bytes, read_document, read_text
+from promptward_evals.graders.assertions import assertion_script, scoring_script, transform_script
+from promptward_evals.graders.expectation import compact_json
+from promptward_evals.scripts.script import FILE, names_a_script
+from promptward_evals.suites.code import HeldCode
+from promptward_evals.suites.formats import AssertionFormat
+
+_IMAGES = {".jpg": "jpeg", ".svg": "svg+xml"} | {
+    f".{kind}": kind for kind in ("png", "jpeg", "gif", "webp", "bmp", "tiff", "avif", "heic")
+}
+_NOT_READ = (".pdf", ".mp3", ".wav", ".m4a", ".ogg", ".flac", ".mp4", ".webm", ".mov")
+
+
+class FromFile(str):
+    """Text that a file supplied, which promptfoo does not treat as a template."""
+
+
+def is_reference(value: object) -> bool:
+    return isinstance(value, str) and value.startswith(FILE)
+
+
+class References:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.code = folder, HeldCode(folder)
+        self._vars: dict[str, str] = {}
+
+    def var(self, value: Any) -> Any:
+        """Text is stripped, YAML becomes JSON text, and an image a data URL."""
+        if not is_reference(value):
+            return value
+        if names_a_script(value):
+            raise InvalidField("a script cannot supply a var in a suite. Save source code that is data as .txt.")
+        if value not in self._vars:
+            loaded = self.load(value, parsed=(".yaml", ".yml"))
+            self._vars[value] = str(loaded) if isinstance(loaded, str) else compact_json(loaded)
+        return self._vars[value]
+
+    def load(self, reference: str, parsed: tuple[str, ...] = YAML_SUFFIXES) -> Any:
+        path = self.folder / reference.removeprefix(FILE)
+        if (suffix := path.suffix.lower()) in _NOT_READ:
+            raise InvalidField(f"{suffix} files are not supported. Text, JSON, YAML and images are.")
+        try:
+            if suffix in _IMAGES:
+                from base64 import b64encode
+
+                return f"data:image/{_IMAGES[suffix]};base64,{b64encode(read_bytes(path)).decode()}"
+            return read_document(path).value if suffix in parsed else FromFile(read_text(path).strip())
+        except InvalidInput as error:
+            raise InvalidField(str(error)) from error
+
+    def transform(self, source: str) -> str:
+        script = transform_script(source)
+        with under("transform"):
+            return self.code.hold(script)
+
+    def scoring_function(self, source: str) -> str:
+        with under("assertScoringFunction"):
+            if not names_a_script(source):
+                raise InvalidField("should be file:// and a Python or JavaScript file")
+            return self.code.hold(scoring_script(source))
+
+    def assertions(self, written: list[AssertionFormat] | None) -> list[dict[str, Any]]:
+        assertions = []
+        for index, each in enumerate(written or ()):
+            try:
+                assertions.append(self._assertion(each))
+            except InvalidField as error:
+                raise error.under("assert", index) from error
+        return assertions
+
+    def _assertion(self, written: AssertionFormat) -> dict[str, Any]:
+        assertion = {key: value for key, value in vars(written).items() if value is not None}
+        assertion["type"] = written.type.strip().lower()
+        if is_reference(value := written.value) or (isinstance(value, list) and any(map(is_reference, value))):
+            with under("value"):
+                assertion["value"] = self._value(value)
+        if written.transform is not None:
+            assertion["transform"] = self.transform(written.transform)
+        if written.normal_form is not None:
+            assertion["normalizeUnicode"] = assertion.pop("normal_form")
+        if written.members is not None:
+            assertion["assert"] = self.assertions(assertion.pop("members"))
+        return assertion
+
+    def _value(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.load(item) if is_reference(item) else item for item in value]
+        return self.code.hold(assertion_script(value)) if names_a_script(value) else self.load(value)

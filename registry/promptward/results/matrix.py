@@ -1,0 +1,71 @@
+"""An eval as a matrix of cases by subjects: what it still lacks, and its report."""
+
+import json
+import re
+from collections.abc import Mapping
+
+from promptward import limits
+from promptward.content.suite import Case
+from promptward.gate.evidence import Evidence, Need, Phase, Slot
+from promptward.gate.statistics import spending
+from promptward.results.findings import Reasons
+from promptward.results.ledger import Ledger
+from promptward.results.reports import Cell, Column, EvalReport, Row
+
+_DIGEST_ID = re.compile(r"^[0-9a-f]{12}(#\d+)?$|\[[0-9a-f]{8}\](#\d+)?$")
+_ABOUT_CHARACTERS = 48
+
+
+def lacking_slots(ledger: Ledger, evidence: Evidence) -> list[Slot]:
+    run, by_id = ledger.run, ledger.suite.by_id
+    sides, usual = tuple(subject.side for subject in run.subjects), run.terms.repeats
+    most = max(by_id[case].options.get("repeat", usual) for case in evidence.cases)
+    slots = evidence.lacking(Need(Phase.MAIN, sides, evidence.cases, most))
+    return [slot for slot in slots if slot.repeat < by_id[slot.case].runs_on(slot.side, usual)]
+
+
+def eval_report(
+    ledger: Ledger, reasons: Reasons, metrics: Mapping[str, dict[str, float]], stopped: str | None
+) -> EvalReport:
+    evidence, run = ledger.evidence(), ledger.run
+    rows = [_row(ledger.suite.by_id[case], ledger, evidence, reasons) for case in evidence.cases]
+    rows.sort(key=lambda row: (not row.differs, row.is_clean))
+    columns = []
+    for index, subject in enumerate(run.subjects):
+        absent = sum(row.cells[index].missing for row in rows)
+        counted = [row.cells[index] for row in rows if row.asserted]
+        graded = sum(cell.graded for cell in counted)
+        rate = sum(cell.passed for cell in counted) / graded if graded and not absent else None
+        spent = spending(evidence.usage[subject.side], limits.REPEATS)
+        columns.append(Column(subject.title, rate, absent, spent, metrics.get(subject.side, {})))
+    incomplete = any(column.missing for column in columns)
+    return EvalReport(
+        run=run,
+        outcome="withheld" if incomplete else "complete",
+        threshold=ledger.suite.gate.threshold,
+        columns=tuple(columns),
+        rows=tuple(rows),
+        missing=reasons.missing(lacking_slots(ledger, evidence)) if incomplete else (),
+        effort=ledger.effort(stopped),
+    )
+
+
+def _row(case: Case, ledger: Ledger, evidence: Evidence, reasons: Reasons) -> Row:
+    cells = []
+    for subject in ledger.run.subjects:
+        runs = case.runs_on(subject.side, ledger.run.terms.repeats)
+        tally = evidence.tally(subject.side, case.id, runs)
+        failure = reasons.failures.get((subject.side, case.id)) if tally.passed < tally.graded else None
+        cells.append(Cell(tally.passed, tally.graded, runs - tally.graded, failure))
+    differs = len({cell.passed / cell.graded for cell in cells if cell.graded}) > 1
+    return Row(case.id, differs, case.can_fail, tuple(cells), _about(case) if _DIGEST_ID.search(case.id) else None)
+
+
+def _about(case: Case) -> str | None:
+    width = max(_ABOUT_CHARACTERS // (len(case.vars) or 1), 16)
+    texts = (each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for each in case.vars.values())
+    return _cut(", ".join(_cut(text, width) for text in texts), _ABOUT_CHARACTERS) or None
+
+
+def _cut(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 3]}..."

@@ -1,0 +1,294 @@
+import json
+
+import pytest
+
+from promptward import InvalidInput
+from promptward.registry import Registry
+from promptward_evals import evaluate
+from promptward_evals.graders import patterns
+from promptward_evals.scripts import runtime
+from tests.fake_model import Raw, completion, error
+
+
+def grade(project, tests):
+    """The samples of cases whose `output` variable is echoed, by id."""
+    project.write("prompts/p.yaml", {"model": "echo", "template": "{{ output }}"})
+    project.write("evals/p.json", json.dumps({"tests": tests}))
+    report = evaluate("p", ["prompts/p.yaml"], repeats=1)
+    return {sample.case: sample for sample in Registry().read_samples(report.run.id)}
+
+
+def one(project, output, *assertions, **case):
+    return grade(project, [{"id": "x", "vars": {"output": output}, "assert": assertions, **case}])["x"]
+
+
+def test_values_are_filled_from_the_case(sqlite):
+    variables = {"output": "Order 7 for {{ n }}", "n": 7}
+    assertions = [{"type": "regex", "value": "^Order {{ n }}"}, {"type": "contains-all", "value": ["{{ output }}"]}]
+    assert grade(sqlite, [{"id": "x", "vars": variables, "assert": assertions}])["x"].status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "output", "matches"),
+    [
+        (r"^a$", "a\n", False),
+        (r"a\sb", "a\u00a0b", True),
+        (r"[$.[]", "x", False),
+        (r"(?i:HI)", "hi", True),
+        (r"^.$", "😀", False),
+        (r"a\0b", "a\0b", True),
+        (r"(?<=\$\d+)x", "$12x", True),
+    ],
+)
+def test_patterns_follow_javascript(pattern, output, matches):
+    assert patterns.search_for(pattern)(output) is matches
+
+
+@pytest.mark.parametrize("prefix", ["", "not-"])
+@pytest.mark.parametrize(
+    ("kind", "value", "status"),
+    [
+        ("python", "json.loads(output)", "failed"),
+        ("python", "None", "failed"),
+        ("python", "float('nan')", "failed"),
+        ("python", "import sys\nreturn sys.exit(0)", "failed"),
+        ("python", "eval(output[:5])", "failed"),
+        ("python", "undefined_name", "missing"),
+        ("python", "import os\nreturn os.environ['NEVER_SET']", "missing"),
+        ("python", "import os\nreturn os._exit(1)", "missing"),
+        ("python", "while True: pass\nreturn True", "missing"),
+        ("regex", "^(a|aa)+$", "missing"),
+        ("javascript", "JSON.parse(output)", "failed"),
+        ("javascript", "'true'", "failed"),
+        ("javascript", "0 / 0", "failed"),
+        ("javascript", "eval(output.slice(0, 5))", "failed"),
+        ("javascript", "Promise.reject(new Error('no'))", "failed"),
+        ("javascript", "undefinedName", "missing"),
+        ("javascript", "while (true) {}\nreturn true", "missing"),
+        ("javascript", "(async () => { while (true) await 0; })()", "missing"),
+        ("javascript", "const a = [];\nfor (;;) a.push('x'.repeat(1e8) + a.length);\nreturn 1", "missing"),
+    ],
+)
+def test_an_error_stays_an_error_under_not(sqlite, monkeypatch, prefix, kind, value, status):
+    monkeypatch.setattr(patterns, "SECONDS", 0.05)
+    if "while" in value:
+        monkeypatch.setattr(runtime, "INLINE_SECONDS", 0.5)
+    assert one(sqlite, "a" * 60 + "!", {"type": prefix + kind, "value": value}).status == status
+
+
+def test_a_python_file_gets_the_context_and_gives_a_reason(sqlite):
+    sqlite.write("evals/words.py", "def count(text): return len(text.split())")
+    grader = """
+from words import count
+async def brief(output, context):
+    print("noise")
+    short = count(output) <= context["config"]["most"]
+    return {"pass": short, "score": 0.25, "reason": context["test"]["id"] + " rambles"}
+"""
+    sqlite.write("evals/grader.py", grader)
+    sample = one(sqlite, "one two three", {"type": "python", "value": "file://grader.py:brief", "config": {"most": 2}})
+    assert (sample.status, sample.score, sample.checks[0].reason) == ("failed", 0.25, "x rambles")
+
+
+def test_a_score_under_the_cases_threshold_says_so(sqlite):
+    assert (
+        one(sqlite, "x", {"type": "python", "value": "0.4"}, threshold=0.5).checks[-1].reason
+        == "the score 0.4 is under 0.5"
+    )
+
+
+@pytest.mark.parametrize("value", ["0.9", "{'pass': True}", "{'pass': True, 'score': 0.9}"])
+def test_not_holds_under_a_cases_threshold(sqlite, value):
+    assert one(sqlite, "x", {"type": "not-python", "value": value}, threshold=0.5).status == "failed"
+
+
+@pytest.mark.parametrize("ending", ["raise ValueError(secrets)", "return {'pass': False, 'reason': secrets}"])
+def test_a_grader_cannot_leak_the_environments_secrets(sqlite, monkeypatch, ending):
+    monkeypatch.setenv("SEARCH_TOKEN", 'hidden"0123456789\\abcdef')
+    monkeypatch.setenv("WAREHOUSE", "postgresql://app:hidden-password@db/orders")
+    grader = f"import os\nsecrets = os.environ['SEARCH_TOKEN'] + ' ' + os.environ['WAREHOUSE']\n{ending}\nreturn 1"
+    reason = one(sqlite, "x", {"type": "python", "value": grader}).checks[0].reason
+    assert reason.endswith("[redacted] postgresql://app:[redacted]@db/orders")
+
+
+def test_a_schema_failure_names_the_place(sqlite):
+    schema = {"properties": {"pair": {"items": [{"type": "string"}]}}}
+    assert (
+        "at /pair/0: 1 is not of type"
+        in one(sqlite, '{"pair": [1]}', {"type": "is-json", "value": schema}).checks[0].reason
+    )
+
+
+def test_a_case_may_expect_a_rejection_and_no_other_passes_one(sqlite, model):
+    model.answer = lambda call: (
+        "fine" if call.case == "short" else error(400, "too long", code="context_length_exceeded")
+    )
+    cases = {
+        "expected": ("long", "is-rejected"),
+        "answered": ("short", "is-rejected"),
+        "negated": ("long", "not-is-json"),
+    }
+    tests = [{"id": name, "vars": {"q": q}, "assert": [{"type": kind}]} for name, (q, kind) in cases.items()]
+    sqlite.push(), sqlite.suite(tests=tests, defaultTest=None)
+    passes = {row.case: row.cells[0].passed for row in evaluate("support", repeats=1).rows}
+    assert passes == {"expected": 1, "answered": 0, "negated": 0}
+
+
+def test_a_leading_flag_ignores_case(sqlite):
+    assert one(sqlite, "b", {"type": "regex", "value": "(?i)A|B"}).status == "passed"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "const n = output.length; const m = ';'; n === 3;",
+        "for (const c of output) { if (c === 'x') return false; } return true",
+        "output === 'a;b' // no more",
+        "context.vars.output === output && context.test.id === 'x' && context.providerResponse.cost === 0",
+        "console.log('noise');\nreturn {pass: true}",
+    ],
+)
+def test_the_forms_of_inline_javascript(sqlite, code):
+    assert one(sqlite, "a;b", {"type": "javascript", "value": code}).status == "passed"
+
+
+def test_a_slow_script_finishes_off_the_event_loop(sqlite):
+    code = "const end = Date.now() + 100;\nwhile (Date.now() < end) {}\nreturn true"
+    assert one(sqlite, "x", {"type": "javascript", "value": code}).status == "passed"
+
+
+@pytest.mark.node
+def test_javascript_files_are_held_with_what_they_import(sqlite):
+    sqlite.write("evals/lib/limit.js", "exports.most = 2;")
+    sqlite.write(
+        "evals/a.js",
+        "const {most} = require('./lib/limit');\nmodule.exports = o => { console.log(1); return o.length <= most };",
+    )
+    sqlite.write(
+        "evals/b.mjs", "export async function named(o, context) { return {pass: o === context.config.is, score: 0.5}; }"
+    )
+    sqlite.write("evals/c.js", "export default o => o.length / 4;")
+    sample = one(
+        sqlite,
+        "ab",
+        {"type": "javascript", "value": "file://a.js"},
+        {"type": "javascript", "value": "file://b.mjs:named", "config": {"is": "ab"}},
+        {"type": "javascript", "value": "file://c.js"},
+        {"type": "javascript", "value": "Buffer.from(output).toString('hex') === '6162'"},
+    )
+    assert [(check.passed, check.score) for check in sample.checks] == [(True, 1), (True, 0.5), (True, 0.5), (True, 1)]
+
+
+@pytest.mark.node
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        ("throw new Error('bad output')", "failed"),
+        ("return require('fs').readFileSync('absent.txt')", "missing"),
+        ("return undefinedName", "missing"),
+        ("process.exit(0)", "missing"),
+        ("while (true) {}", "missing"),
+    ],
+)
+def test_a_javascript_files_own_faults_are_missing(sqlite, monkeypatch, body, status):
+    monkeypatch.setattr(runtime, "FILE_SECONDS", 2 if "while" in body else 60)
+    sqlite.write("evals/a.cjs", f"module.exports = () => {{ {body} }}")
+    assert one(sqlite, "x", {"type": "not-javascript", "value": "file://a.cjs"}).status == status
+
+
+def test_what_needs_node_says_so_before_any_call(sqlite, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(InvalidInput, match="uses `URL` needs Node"):
+        one(sqlite, "x", {"type": "javascript", "value": "new URL(output).host === 'x'"})
+    assert one(sqlite, "fetch(", {"type": "javascript", "value": "output.includes('fetch(')"}).status == "passed"
+
+
+def test_transforms_apply_in_order_and_the_result_is_kept(sqlite):
+    sqlite.write("evals/t.py", "def get_transform(output, context): return output['a']")
+    check = {"type": "equals", "value": "B", "transform": "output[0].toUpperCase()"}
+    sample = one(sqlite, '{"a": ["b"]}', check, options={"transform": ["JSON.parse(output)", "file://t.py"]})
+    assert (sample.status, sample.transformed, sample.attempt.transcript.output) == ("passed", ["b"], '{"a": ["b"]}')
+    broken = one(sqlite, "prose", {"type": "not-contains", "value": "x"}, options={"transform": "JSON.parse(output)"})
+    assert (broken.status, broken.checks[0].assertion) == ("failed", "transform")
+
+
+def test_metrics_are_weighted_means_and_can_decide(sqlite):
+    sqlite.write(
+        "evals/s.py", "def get_score(scores, context): return {'pass': scores['m'] > 0.7, 'score': scores['n']}"
+    )
+    members = [
+        {"type": "contains", "value": "a", "metric": "m", "weight": 3},
+        {"type": "contains", "value": "z", "metric": "m"},
+    ]
+    named = {"type": "python", "value": "{'pass': True, 'named_scores': {'n': 0.25}}"}
+    sample = one(sqlite, "a", {"type": "assert-set", "assert": members}, named, assertScoringFunction="file://s.py")
+    assert (sample.status, sample.score, sample.metrics) == ("passed", 0.25, {"m": 0.75, "n": 0.25})
+    assert sqlite.json("show", 1)["columns"][0]["metrics"] == {"m": 0.75, "n": 0.25}
+
+
+def test_a_script_can_supply_a_value(sqlite):
+    sqlite.write("evals/v.py", "def get_assert(output, context): return [context['vars']['output'][:2], 'z']")
+    assert one(sqlite, "abc", {"type": "contains-any", "value": "file://v.py"}).status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("output", "schema", "passes"),
+    [
+        ("Here: [1, 2, 3].", None, True),
+        ("As shown in [1], tick [ ] it", None, False),
+        ("{word} and {'a': 1} and {\"a\": ", None, False),
+        ('[1, 2] and {"a": 1}', {"required": ["b"]}, False),
+        ('[{"a": 1}, {"b": 1}]', {"required": ["b"]}, True),
+        ('Sure: [{"a": 1}]', {"type": "array"}, True),
+    ],
+)
+def test_contains_json_finds_lists_but_not_citations(sqlite, output, schema, passes):
+    assert (one(sqlite, output, {"type": "contains-json", "value": schema}).status == "passed") is passes
+
+
+def test_unicode_can_be_normalised(sqlite):
+    assert one(sqlite, "cafe\u0301", {"type": "equals", "value": "café", "normalizeUnicode": True}).status == "passed"
+
+
+def calling(arguments, name="lookup"):
+    call = {"id": "1", "type": "function", "function": {"name": name, "arguments": arguments}}
+    return completion(None, "tool_calls", tool_calls=[call])
+
+
+@pytest.mark.parametrize(
+    ("reply", "assertion", "status"),
+    [
+        (completion("x", "length"), {"type": "finish-reason", "value": "stop"}, "failed"),
+        (completion("x", "length"), {"type": "finish-reason", "value": "length"}, "passed"),
+        (completion(None, "content_filter"), {"type": "is-refusal"}, "passed"),
+        (completion(None, "content_filter"), {"type": "not-is-refusal"}, "failed"),
+        (completion(None, refusal="Not that."), {"type": "is-refusal"}, "passed"),
+        (completion("x"), {"type": "latency", "threshold": 60_000}, "passed"),
+        (completion("x"), {"type": "latency", "threshold": 0}, "failed"),
+        (completion("x"), {"type": "cost", "threshold": 0.00003}, "passed"),
+        (completion("x"), {"type": "cost", "threshold": 0.00002}, "failed"),
+        (Raw(200, completion("x").body | {"usage": None}), {"type": "not-cost", "threshold": 1}, "missing"),
+        (calling('{"n": 1}'), {"type": "is-valid-openai-tools-call"}, "passed"),
+        (calling('{"n": "1"}'), {"type": "is-valid-openai-tools-call"}, "failed"),
+        (calling('{"n": '), {"type": "is-valid-function-call"}, "failed"),
+        (calling('{"n": 1}', "other"), {"type": "is-valid-openai-tools-call"}, "failed"),
+        (completion("x"), {"type": "is-valid-openai-tools-call"}, "failed"),
+        (calling("{}"), {"type": "tool-call-f1", "value": "lookup, other", "threshold": 0.6}, "passed"),
+        (completion('Hm {"type": "tool_use", "name": "a"}'), {"type": "tool-call-f1", "value": ["a"]}, "passed"),
+        (completion('{"name": "a"}'), {"type": "tool-call-f1", "value": ["a"]}, "failed"),
+    ],
+)
+def test_assertions_on_the_reply(sqlite, model, reply, assertion, status):
+    model.answer = lambda call: reply
+    parameters = {"type": "object", "properties": {"n": {"type": "integer"}}}
+    sqlite.write("tools/lookup.yaml", {"description": "Finds it.", "parameters": parameters})
+    sqlite.push(tools=["lookup"]), sqlite.suite(cases=["a"], defaultTest={"assert": [assertion]})
+    assert Registry().read_samples(evaluate("support", repeats=1).run.id)[0].status == status
+
+
+def test_new_prices_grade_a_cost_assertion_anew(sqlite, model):
+    keys = {"cases": ["a"], "defaultTest": {"assert": [{"type": "cost", "threshold": 0.001}]}}
+    sqlite.approve(**keys, prices={"openai:gpt-4o-mini": {"input": 100, "output": 100}})
+    sqlite.run("promote", "support", sqlite.push(), code=1)
+    sqlite.approve(**keys, prices={"openai:gpt-4o-mini": {"input": 1, "output": 1}})
+    sqlite.run("promote", "support", "v1")
