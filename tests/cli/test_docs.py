@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -34,7 +35,7 @@ def test_the_readmes_first_project(sqlite):
 
 def test_the_manuals_project(sqlite, model):
     model.answer = lambda call: call.system
-    for page in ("docs/prompts.md", "docs/suites.md"):
+    for page in ("docs/prompts.md", "docs/suites.md", "docs/assertions.md"):
         for block in blocks(page, "(?:yaml|text|python)"):
             heading, content = block.split("\n", 1)
             sqlite.write(heading.removeprefix("# "), content)
@@ -42,6 +43,12 @@ def test_the_manuals_project(sqlite, model):
     with_grader = suite.replace("as an AI}", "as an AI}, {type: python, value: 'file://grader.py'}")
     sqlite.run("suite", "approve", sqlite.write("evals/support.yaml", with_grader), "--yes")
     sqlite.write("evals/support.yaml", suite)
+    assert (
+        sqlite.json("eval", "support", "prompts/support.yaml", "--suite", "evals/shapes.yaml")["columns"][0][
+            "pass_rate"
+        ]
+        == 1
+    )
     client, release = blocks("docs/python.md", "python")
     assert run_python(release) == "[1.0]\n"
     run_python(client)
@@ -51,3 +58,17 @@ def test_the_manuals_project(sqlite, model):
     for page in ("docs/suites.md", "docs/runs.md", "docs/registry.md"):
         for block in blocks(page, "sh"):
             run_commands(sqlite, block)
+
+
+def test_the_manuals_migration(sqlite, model, monkeypatch):
+    shutil.copytree(ROOT / "tests/data/migration/typical", sqlite.root, dirs_exist_ok=True)
+    monkeypatch.setenv("PROMPTFOO_PASS_RATE_THRESHOLD", "0")
+    run_commands(sqlite, blocks("docs/promptfoo.md", "sh")[0])
+    assert all((sqlite.root / name).is_file() for name in ("results.json", "evals/summary.yaml"))
+
+
+def test_every_link_leads_to_a_page_and_a_heading():
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for file, anchor in re.findall(r"\]\(([\w/.]*)#?([\w-]*)\)", page.read_text()):
+            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (file or page.name)).read_text())
+            assert not anchor or anchor in [each.lower().replace(" ", "-") for each in headings], (page, anchor)

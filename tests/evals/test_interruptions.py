@@ -61,7 +61,8 @@ def test_a_reply_that_was_stored_but_not_graded_is_not_bought_again(project, mod
     monkeypatch.setenv("GRADER_DOWN", "1")
     grader = "import os\nif os.environ.get('GRADER_DOWN'):\n  raise ConnectionError('no service')\nreturn True"
     project.approve(defaultTest={"assert": [{"type": "python", "value": grader}]})
-    assert "python: ConnectionError: no service" in project.run("promote", "support", project.push(), code=3).out
+    withheld = project.run("promote", "support", project.push(), code=3).out
+    assert "python: the grader raised ConnectionError: no service" in withheld
     monkeypatch.delenv("GRADER_DOWN")
     project.run("promote", "support", "v1")
     assert len(model.calls) == 30

@@ -14,8 +14,7 @@ from promptward_cli.arguments import Json, open_registry
 
 if TYPE_CHECKING:
     from promptward_evals import RunOptions
-    from promptward_evals.promptfoo.evaluation import ConfigResult
-    from promptward_evals.promptfoo.settings import ConfigSettings
+    from promptward_evals.promptfoo import ConfigResult, ConfigSettings
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Bring prompts and tests over from another tool.")
 
@@ -100,7 +99,7 @@ def _pairs(given: Sequence[str]) -> dict[str, str]:
 
 
 def _settings(given: Mapping[str, Any]) -> "ConfigSettings":
-    from promptward_evals.promptfoo.settings import ConfigSettings, Filters
+    from promptward_evals.promptfoo import ConfigSettings, Filters
 
     # In promptfoo, `--tag key=value` describes the run.
     notes = [each for each in given["tags"] or () if "=" in each]
@@ -136,7 +135,7 @@ def evaluate_config(given: Mapping[str, Any], options: "RunOptions") -> None:
     from tempfile import TemporaryDirectory
 
     from promptward.registry import Registry
-    from promptward_evals.promptfoo.evaluation import evaluate_config
+    from promptward_evals.promptfoo import evaluate_config
 
     if len(paths := given["config"] or [None]) > 1:
         raise InvalidInput("Several configs in one run are not supported. Run each on its own.")
@@ -187,8 +186,7 @@ def import_promptfoo(
     as_json: Json = False,
 ) -> None:
     """Write a config's prompts and tests as files that are ready to push, approve and promote."""
-    from promptward_evals.promptfoo.importing import import_config
-    from promptward_evals.promptfoo.settings import ConfigSettings, Filters
+    from promptward_evals.promptfoo import ConfigSettings, Filters, import_config
 
     _load_default_env_file()
     settings = ConfigSettings(providers=provider or (), filters=Filters(prompts=only_prompts, providers=only_providers))

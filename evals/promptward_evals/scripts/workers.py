@@ -71,6 +71,9 @@ async def stop(worker: asyncio.subprocess.Process) -> None:
     with suppress(ProcessLookupError):
         worker.kill()
     # Not `wait`, which would also wait for any child of the worker that holds its pipe.
-    worker._transport.close()  # type: ignore[attr-defined]
-    while worker.returncode is None:  # noqa: ASYNC110
-        await asyncio.sleep(0.001)
+    try:
+        while worker.returncode is None:  # noqa: ASYNC110
+            await asyncio.sleep(0.001)
+    finally:
+        # Closing any earlier would reap the process, and asyncio would log a warning.
+        worker._transport.close()  # type: ignore[attr-defined]

@@ -10,9 +10,11 @@ from promptward.registry import Registry
 from promptward.results.reports import EvalReport
 from promptward.results.samples import Sample
 from promptward_evals.graders.context import described_checks, described_response, described_test
+from promptward_evals.graders.expectation import compact_json
 from promptward_evals.graders.json_values import parsed
 from promptward_evals.promptfoo.config import Config
 from promptward_evals.promptfoo.plan import Plan
+from promptward_evals.promptfoo.prompts import structure_of
 
 Row = dict[str, Any]
 PASSED, FAILED, MISSING = 0, 1, 2
@@ -51,7 +53,7 @@ def results_of(config: Config, plan: Plan, report: EvalReport, registry: Registr
                 "promptIdx": int(side) - 1,
                 "repeatIndex": repeat,
                 "promptId": ids[side],
-                "prompt": secrets.removed_from({"raw": cell.text, "label": cell.column.prompt.label}),
+                "prompt": secrets.removed_from({"raw": _compact(cell.text), "label": cell.column.prompt.label}),
                 "provider": secrets.removed_from({"id": names[cell.provider], "label": cell.provider.label}),
                 "vars": case.vars,
                 "testCase": described_test(case),
@@ -64,6 +66,11 @@ def results_of(config: Config, plan: Plan, report: EvalReport, registry: Registr
     ]
     written = config.top | {key: hidden(config.top[key]) for key in config.top.keys() - {"tests", "prompts"}}
     return Results(report, secrets.removed_from(written), secrets.removed_from(columns), rows)
+
+
+def _compact(prompt: str) -> str:
+    """promptfoo's files hold a prompt that is JSON without its spaces."""
+    return prompt if isinstance(structure := structure_of(prompt), str) else compact_json(structure)
 
 
 def _in_order(plan: Plan, stored: dict[str, Case], repeats: int) -> Iterator[tuple[Case, int]]:

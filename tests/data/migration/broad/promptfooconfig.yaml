@@ -38,6 +38,7 @@ tests:
       - {type: python, value: file://scripts.py:graded, config: {most: 40}}
       - {type: javascript, value: file://check.cjs}
   - vars: {q: given}
+    providers: [echo, python]
     providerOutput: '{"a": [1, 2]}'
     assert:
       - {type: is-json, value: {required: [a]}}

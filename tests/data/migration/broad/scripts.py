@@ -1,5 +1,5 @@
 def make_prompt(context):
-    return [{"role": "user", "content": context["vars"]["q"][::-1] + " {{ topic }}"}]
+    return [{"role": "user", "content": context["vars"]["topic"][::-1] + " {{ q }}"}]
 
 
 def call_api(prompt, options, context):
