@@ -17,15 +17,24 @@ from tempfile import TemporaryDirectory
 
 PROMPTS = str(Path(sys.executable).with_name("prompts"))
 TEMPLATE = "Summarise this ticket: {{ ticket }}"
+_REGEX = "{type: regex, value: 'Order \\d+'}"
+# Each case's third assertion. promptward runs `suite` from a prompt file and a suite, and the rest from the config.
+WORK = {
+    "suite": _REGEX,
+    "config": _REGEX,
+    "cached": _REGEX,
+    "javascript": "{type: javascript, value: 'output.includes(context.vars.ticket)'}",
+    "python": """{type: python, value: 'context["vars"]["ticket"] in output'}""",
+}
 
 
-def write_project(folder: Path, cases: int) -> None:
+def write_project(folder: Path, work: str, cases: int) -> None:
     tests = "tests:\n" + "".join(
         f"  - vars: {{ticket: 'Order {number} has not arrived{', and I am waiting' * (number % 40)}.'}}\n"
         f"    assert:\n"
         f"      - {{type: contains, value: '{number}'}}\n"
         f"      - {{type: not-icontains, value: sorry}}\n"
-        f"      - {{type: regex, value: 'Order \\d+'}}\n"
+        f"      - {WORK[work]}\n"
         for number in range(cases)
     )
     (folder / "prompts.yaml").touch()
@@ -36,10 +45,12 @@ def write_project(folder: Path, cases: int) -> None:
 
 
 def timed(command: list[str], folder: Path, environment: dict[str, str]) -> tuple[float, float]:
-    """Seconds, and peak memory in MB."""
+    """Seconds, and the peak memory of its largest process in MB."""
     started = time.perf_counter()
     with (folder / "log").open("w") as log:
-        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+        process = subprocess.Popen(
+            command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+        )
         _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
@@ -47,10 +58,10 @@ def timed(command: list[str], folder: Path, environment: dict[str, str]) -> tupl
     return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
-def measure(tool: str, program: str, cases: int, concurrency: int, port: int) -> tuple[float, float]:
+def measure(tool: str, program: str, work: str, cases: int, concurrency: int, port: int) -> tuple[float, float]:
     with TemporaryDirectory() as name:
         folder = Path(name)
-        write_project(folder, cases)
+        write_project(folder, work, cases)
         environment = os.environ | {
             "OPENAI_BASE_URL": f"http://127.0.0.1:{port}/v1",
             "OPENAI_API_KEY": "mock",
@@ -59,23 +70,27 @@ def measure(tool: str, program: str, cases: int, concurrency: int, port: int) ->
             "PROMPTFOO_DISABLE_TELEMETRY": "1",
             "PROMPTFOO_DISABLE_UPDATE": "1",
             "DO_NOT_TRACK": "1",
+            # The interpreter itself, so that neither tool pays for a version manager's shim.
+            "PROMPTFOO_PYTHON": sys.executable,
         }
+        arguments = ["--no-table", "--no-progress-bar", *([] if work == "cached" else ["--no-cache"])]
         if tool == "promptward":
-            arguments = ["ticket.yaml", "--suite", "suite.yaml", "--repeat", "1"]
+            arguments = ["ticket.yaml", "--suite", "suite.yaml", "--repeat", "1"] if work == "suite" else arguments
             store, passes = "registry.db", "SELECT count(*) FROM grades WHERE passed"
         else:
-            arguments = ["--no-cache", "--no-table", "--no-progress-bar"]
             store, passes = "promptfoo.db", "SELECT count(*) FROM eval_results WHERE success"
-        result = timed([program, "eval", *arguments, "-j", str(concurrency)], folder, environment)
+        runs = 2 if work == "cached" else 1
+        results = [timed([program, "eval", *arguments, "-j", str(concurrency)], folder, environment) for _ in range(runs)]
         with closing(sqlite3.connect(folder / store)) as database:
-            if database.execute(passes).fetchone() != (cases,):
+            if database.execute(passes).fetchone() != (cases * runs,):
                 sys.exit(f"{tool} did not store {cases} passing results")
-        return result
+        return results[-1]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--promptfoo", help="its executable; without it, only promptward is timed")
+    parser.add_argument("--work", nargs="+", choices=WORK, default=list(WORK))
     parser.add_argument("--cases", type=int, nargs="+", default=[1, 1000, 5000])
     parser.add_argument("--latency", type=float, default=0, help="seconds that the mock takes to answer")
     parser.add_argument("--concurrency", type=int, default=64)
@@ -88,16 +103,16 @@ def main() -> None:
     with subprocess.Popen(mock, stdout=subprocess.PIPE, text=True) as server:
         try:
             port = int(server.stdout.readline()) if server.stdout else 0
-            print("| Calls | Tool | Median seconds | Range | Peak MB |\n| --- | --- | --- | --- | --- |")
-            for cases in options.cases:
+            print("| Work | Calls | Tool | Median seconds | Range | Peak MB |\n| --- | --- | --- | --- | --- | --- |")
+            for work, cases in ((work, cases) for work in options.work for cases in options.cases):
                 rounds = [
-                    [measure(tool, program, cases, options.concurrency, port) for tool, program in tools.items()]
+                    [measure(tool, program, work, cases, options.concurrency, port) for tool, program in tools.items()]
                     for _ in range(options.runs)
                 ]
                 for tool, results in zip(tools, zip(*rounds, strict=True), strict=True):
                     seconds, memory = zip(*results, strict=True)
                     times = f"{statistics.median(seconds):.2f} | {min(seconds):.2f} to {max(seconds):.2f}"
-                    print(f"| {cases:,} | {tool} | {times} | {max(memory):.0f} |", flush=True)
+                    print(f"| {work} | {cases:,} | {tool} | {times} | {max(memory):.0f} |", flush=True)
         finally:
             server.kill()
 
