@@ -80,7 +80,9 @@ def measure(tool: str, program: str, work: str, cases: int, concurrency: int, po
         else:
             store, passes = "promptfoo.db", "SELECT count(*) FROM eval_results WHERE success"
         runs = 2 if work == "cached" else 1
-        results = [timed([program, "eval", *arguments, "-j", str(concurrency)], folder, environment) for _ in range(runs)]
+        results = [
+            timed([program, "eval", *arguments, "-j", str(concurrency)], folder, environment) for _ in range(runs)
+        ]
         with closing(sqlite3.connect(folder / store)) as database:
             if database.execute(passes).fetchone() != (cases * runs,):
                 sys.exit(f"{tool} did not store {cases} passing results")

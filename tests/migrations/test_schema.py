@@ -65,3 +65,17 @@ def test_a_failed_migration_leaves_nothing_behind(project):
     assert "already exists" in project.run("push", project.write("p.yaml", {"template": "x"}), code=3).err
     with project.database() as connection:
         assert sa.inspect(connection).get_table_names() == ["runs"]
+
+
+def test_results_stored_under_the_first_schema_open_whole(project, model):
+    project.approve()
+    project.release()
+    stored = project.json("show", 1)
+    project.sql("DROP INDEX replies_by_request")
+    added = {"subjects": "label", "attempts": "first_token_ms request_key replayed", "grades": "metrics output"}
+    for table, columns in added.items():
+        for column in columns.split():
+            project.sql(f"ALTER TABLE {table} DROP COLUMN {column}")
+    project.sql("UPDATE promptward_schema SET version_num = '0001'")
+    assert project.json("show", 1) == stored
+    assert project.sql("SELECT version_num FROM promptward_schema") == [(promptward_migrations.REVISIONS[-1],)]

@@ -18,6 +18,7 @@ from promptward_evals.graders.replies import Answer, ReplyExpectation, Unknown
 from promptward_evals.graders.scoring import Found, combined, metrics_of, returned_by_script
 from promptward_evals.scripts.runtime import Runtime
 from promptward_evals.scripts.script import PYTHON, Script, ScriptBroke, ScriptFaulty, ScriptRaised
+from promptward_evals.suites.values import names_read_by, values_for
 
 _READS_CONTEXT = re.compile("context|arguments|locals")
 
@@ -28,6 +29,7 @@ class Grader:
         self._assertions: dict[str, list[Assertion]] = {}
         self._transforms: dict[str, list[Script]] = {}
         self._scorers: dict[str, Script] = {}
+        self._vars_read: dict[Script, frozenset[str]] = {}
         for case in cases:
             # A config's doubtful assertions were reported when it was read.
             doubt = (lambda _: None) if FROM_CONFIG in case.options else preparing.refuse
@@ -127,8 +129,14 @@ class Grader:
             return await on_patient_thread(_test, expectation, answer, assertion.negated)
 
     async def _call(self, script: Script, case: Case, answer: Answer, config: Any = None) -> Any:
-        wanted = script.code is None or _READS_CONTEXT.search(script.code)
-        return await self._runtime.call(script, answer.output, script_context(case, answer, config) if wanted else None)
+        if script.code is not None and not _READS_CONTEXT.search(script.code):
+            return await self._runtime.call(script, answer.output, None)
+        context = script_context(case, answer, config)
+        if script not in self._vars_read:
+            self._vars_read[script] = names_read_by(self._runtime.source_of(script))
+        if lacking := self._vars_read[script] - case.vars.keys():
+            context["vars"] = case.vars | values_for(case.vars, lacking)
+        return await self._runtime.call(script, answer.output, context)
 
     async def _transformed(self, transform: Script, case: Case, answer: Answer) -> Answer:
         if (output := await self._call(transform, case, answer)) is None:

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from promptward.content.templates import has_tags
 from promptward.errors import InvalidField, InvalidInput
 from promptward.files.documents import Document
 from promptward.files.reading import read_text
@@ -188,17 +189,17 @@ def _rows(path: Path, text: str) -> Iterator[tuple[int, str, str | None]]:
 
 def _as_json(config: Config, text: str, path: Path) -> str:
     """A file that parses only once it is rendered, such as messages made in a loop, stays text."""
+    may_parse_later = has_tags(text) and text.lstrip().startswith(("[", "{", "- role:"))
     if path.suffix.lower() == ".json":
-        value = parsed(text)
-        return (
-            text
-            if isinstance(value, Exception)
-            else compact_json(config.with_files(Place(Document(path, value)), value))
-        )
+        if not isinstance(value := parsed(text), Exception):
+            return compact_json(config.with_files(Place(Document(path, value)), value))
+        if not may_parse_later:
+            raise InvalidInput(f"{path.name} is not valid JSON: {value}.")
+        return text
     try:
         document = parse_yaml(text, path, lenient=True)
     except InvalidInput:
-        if "{{" in text or "{%" in text:
+        if may_parse_later:
             return text
         raise
     config.warnings.add_doubts(document)

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from promptward.errors import InvalidInput
+from promptward.files.reading import read_text
 from promptward_evals.redaction import environment_secrets, redactor
 from promptward_evals.scripts.inline import javascript_function, node_feature
 from promptward_evals.scripts.script import JAVASCRIPT, PYTHON, Script, ScriptBroke, ScriptFaulty, ScriptRaised
@@ -79,6 +80,9 @@ class Runtime:
             # Code that evaluates its input may have met the unknown name there.
             faulty = error.name == "ReferenceError" and not re.search(r"\b(eval|Function)\(", code)
             raise self._failure("faulty" if faulty else "raised", str(error)) from None
+
+    def source_of(self, script: Script) -> str:
+        return script.code if script.code is not None else read_text(self._path(script.file or ""))
 
     async def aclose(self) -> None:
         for workers in self._workers.values():

@@ -292,3 +292,18 @@ def test_new_prices_grade_a_cost_assertion_anew(sqlite, model):
     sqlite.run("promote", "support", sqlite.push(), code=1)
     sqlite.approve(**keys, prices={"openai:gpt-4o-mini": {"input": 1, "output": 1}})
     sqlite.run("promote", "support", "v1")
+
+
+@pytest.mark.parametrize(
+    ("kind", "code"),
+    [
+        ("javascript", "output === context.vars.order_id"),
+        ("javascript", "const {other, order_id} = context.vars; output === order_id"),
+        ("python", "output == context['vars']['order_id']"),
+        ("python", "file://grader.py"),
+    ],
+)
+def test_a_script_finds_a_var_under_the_name_that_a_header_spells_otherwise(sqlite, kind, code):
+    sqlite.write("evals/grader.py", "def get_assert(output, context): return output == context['vars'].get('order_id')")
+    test = {"id": "x", "vars": {"output": "007", "Order ID": "007"}, "assert": [{"type": kind, "value": code}]}
+    assert grade(sqlite, [test])["x"].status == "passed"

@@ -262,3 +262,10 @@ def test_what_cannot_run_is_named_before_any_call(sqlite, model, keys, message):
 def test_bad_flags(sqlite, words, message):
     sqlite.config()
     assert message in sqlite.run("eval", *words, code=2).err
+
+
+@pytest.mark.parametrize("name", ["chat.json", "chat.yaml"])
+def test_a_chat_file_in_a_fence_is_not_sent_as_text(sqlite, name):
+    sqlite.write(name, '```\n[{"role": "user", "content": "{{ q }}"}]\n```')
+    sqlite.config(prompts=[f"file://{name}"])
+    assert "not valid" in sqlite.run("eval", code=2).err
