@@ -17,7 +17,7 @@ from promptward_evals.graders.expectation import Expectation, Scored, quoted
 from promptward_evals.graders.replies import Answer, ReplyExpectation, Unknown
 from promptward_evals.graders.scoring import Found, combined, metrics_of, returned_by_script
 from promptward_evals.scripts.runtime import Runtime
-from promptward_evals.scripts.script import PYTHON, Script, ScriptBroke, ScriptFaulty, ScriptRaised
+from promptward_evals.scripts.script import Script, ScriptBroke, ScriptFaulty, ScriptRaised
 from promptward_evals.suites.values import names_read_by, values_for
 
 _READS_CONTEXT = re.compile("context|arguments|locals")
@@ -114,7 +114,7 @@ class Grader:
         if script:
             value = await self._call(script, case, answer, written.get("config"))
             if TYPES[assertion.kind].build is None:
-                found = returned_by_script(value, script.language, written.get("threshold"))
+                found = returned_by_script(value, script, written.get("threshold"))
                 return found._replace(reason=self._runtime.redact(found.reason))
             try:
                 expectation = preparing.expectation_for(assertion.kind, value, written)
@@ -147,7 +147,7 @@ class Grader:
         context = {"threshold": case.threshold, "componentResults": described_checks(case.assertions, checks)}
         try:
             value = await self._runtime.call(self._scorers[case.id], metrics or {}, context)
-            passed, score, reason, _ = returned_by_script(value, PYTHON, None)
+            passed, score, reason, _ = returned_by_script(value, self._scorers[case.id], None)
         except (ScriptBroke, ScriptRaised) as error:
             return _failed("assertScoringFunction", "the function", error, case)
         score = float(passed) if score is None else score

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from promptward.results.samples import Check
 from promptward_evals.graders.assertions import Assertion
 from promptward_evals.graders.expectation import quoted
-from promptward_evals.scripts.script import PYTHON, ScriptRaised
+from promptward_evals.scripts.script import PYTHON, Script, ScriptRaised
 
 
 class Found(NamedTuple):
@@ -22,9 +22,9 @@ class Found(NamedTuple):
     metrics: dict[str, float] | None = None
 
 
-def returned_by_script(value: Any, language: str, threshold: float | None) -> Found:
-    reason = f"the grader returned {quoted(value)}"
-    if isinstance(value, str) and language == PYTHON:
+def returned_by_script(value: Any, script: Script, threshold: float | None) -> Found:
+    reason = f"{script if script.code is None else quoted(script.code.strip(), 60)} returned {quoted(value)}"
+    if isinstance(value, str) and script.language == PYTHON:
         with suppress(ValueError, RecursionError):
             value = json.loads(value.lower() if value.strip().lower() in ("true", "false") else value)
     if isinstance(value, bool):
@@ -37,7 +37,7 @@ def returned_by_script(value: Any, language: str, threshold: float | None) -> Fo
             named = value.get("namedScores") or value.get("named_scores")
             metrics = {name: each for name, each in named.items() if _is_score(each)} if type(named) is dict else None
             # As in promptfoo, JavaScript's own verdict is final.
-            passed = passed and (threshold is None or language != PYTHON or score >= threshold)
+            passed = passed and (threshold is None or script.language != PYTHON or score >= threshold)
             return Found(passed, value.get("score"), str(value.get("reason") or reason), metrics)
     raise ScriptRaised(f"returned {quoted(value)}, not a boolean, a score or a mapping with `pass`")
 

@@ -18,6 +18,7 @@ _STYLE = """
 body { margin: 1.5rem }
 table { border-collapse: collapse; width: 100% }
 th, td { border: 1px solid #8885; padding: .5rem .7rem; text-align: left; vertical-align: top }
+td { min-width: 5rem }
 thead th { position: sticky; top: 0; background: Canvas }
 pre { margin: .25rem 0 0; max-height: 20rem; overflow: auto; font: inherit; white-space: pre-wrap }
 pre, small { overflow-wrap: anywhere }
