@@ -10,6 +10,7 @@ from urllib.parse import quote, quote_plus
 
 T = TypeVar("T")
 
+REDACTED = "[redacted]"
 # A shorter key is a stand-in such as "none", which may well occur in honest text.
 REAL_KEY_CHARACTERS = 16
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
@@ -27,7 +28,7 @@ def redactor(secrets: Iterable[str]) -> Callable[[str], str]:
 
     def redact(text: str) -> str:
         for form in forms:
-            text = text.replace(form, "[redacted]")
+            text = text.replace(form, REDACTED)
         return text
 
     return redact

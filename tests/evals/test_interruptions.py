@@ -143,3 +143,26 @@ def test_the_same_promotion_run_twice_at_once_counts_each_sample_once_and_every_
     assert [report["effort"]["calls"] for report in reports] == [30, 30]
     assert project.sql("SELECT count(*) FROM grades") == [(30,)]
     assert [len(project.json("show", run)["samples"]) for run in (1, 2)] == [30, 30]
+
+
+@pytest.mark.parametrize("how", [signal.SIGHUP, signal.SIGKILL])
+@pytest.mark.parametrize(
+    ("kind", "code"),
+    [
+        ("python", "import os, pathlib\npathlib.Path('pid').write_text(str(os.getpid()))\nwhile 1: pass\nreturn 1"),
+        pytest.param(
+            "javascript",
+            "require('fs').writeFileSync('pid', `${process.pid}`);\nfor (;;); return 1",
+            marks=pytest.mark.node,
+        ),
+    ],
+)
+def test_a_spinning_script_ends_with_the_run(sqlite, how, kind, code):
+    sqlite.config(["a"], tests=[{"assert": [{"type": kind, "value": code}]}])
+    file = sqlite.root / "pid"
+    with subprocess.Popen([sys.executable, "-m", "promptward_cli", "eval"]) as process:
+        wait_until(lambda: file.exists() and file.read_text())
+        process.send_signal(how)
+    # A process that has ended has no command line, even before it is reaped.
+    state = ["grep", "-sq", ".", f"/proc/{file.read_text()}/cmdline"]
+    wait_until(lambda: subprocess.run(state).returncode != 0, 5)

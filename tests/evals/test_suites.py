@@ -244,3 +244,19 @@ def test_the_settings_of_a_csv_assertion(sqlite):
         {"type": "bleu", "value": "a b", "threshold": 0.2},
         {"type": "equals", "value": "Cost: 5"},
     ]
+
+
+def test_weakenings_through_scores_are_marked(sqlite):
+    hard, easy, cost = {"type": "is-json"}, {"type": "not-is-xml"}, {"type": "cost", "threshold": 1}
+    sqlite.write("evals/score.py", "def get_score(scores, context): return True")
+
+    def suite(price, repeated, scored):
+        tests = [
+            {"id": "a", "vars": {"q": "a"}, "threshold": 0.6, "assert": [hard, repeated, easy, cost]},
+            {"id": "b", "vars": {"q": "b"}, "assertScoringFunction": "file://score.py", "assert": scored},
+        ]
+        return {"tests": tests, "prices": {"openai:m": {"input": price, "output": price}}}
+
+    sqlite.approve(**suite(1, hard, [hard]))
+    weaker = sqlite.json("suite", "diff", sqlite.suite(**suite(0.001, easy, [hard, easy])))["weaker"]
+    assert [each.split(":")[0] for each in weaker] == ["prices", "a", "b"]

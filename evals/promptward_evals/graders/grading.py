@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from promptward import limits
 from promptward.content.prompt import Request
 from promptward.content.suite import Case, Price
 from promptward.errors import InvalidField, InvalidInput
+from promptward.files.reading import is_too_deep
 from promptward.results.samples import Attempt, Check, Grade, Result
 from promptward_evals.graders import assertions as preparing
 from promptward_evals.graders.assertions import FROM_CONFIG, Assertion
@@ -49,8 +51,9 @@ class Grader:
     async def grade(self, case: Case, request: Request, attempt: Attempt, first: Script | None = None) -> Grade:
         """`first` is a transform that precedes the case's own."""
         assertions, transcript, of = self._assertions[case.id], attempt.transcript, (attempt.run_id, attempt.number)
-        if attempt.result == Result.REJECTED and not _expects_filtering(assertions, attempt):
-            expected = any(each.name == IS_REJECTED for each in assertions)
+        if attempt.result == Result.REJECTED and (
+            (expected := any(each.name == IS_REJECTED for each in assertions)) or not _asks_for(assertions, attempt)
+        ):
             check = Check(IS_REJECTED if expected else "request", expected, float(expected), str(transcript.error))
             return Grade(*of, expected, float(expected), [check])
         price = self._prices.get(request.prompt.model or "")
@@ -141,6 +144,8 @@ class Grader:
     async def _transformed(self, transform: Script, case: Case, answer: Answer) -> Answer:
         if (output := await self._call(transform, case, answer)) is None:
             raise ScriptRaised("got nothing from a transform")
+        if is_too_deep(output):
+            raise ScriptRaised(f"gave a value that is nested more than {limits.NESTING} deep")
         return answer._replace(output=output)
 
     async def _scored(self, case: Case, checks: Sequence[Check], metrics: dict[str, float] | None) -> Check:
@@ -161,10 +166,14 @@ def _negated(kind: str, score: float | None, threshold: float | None) -> float |
     return score if TYPES[kind].negated == "keeps" and not threshold else max(0.0, 1 - score)
 
 
-def _expects_filtering(assertions: Sequence[Assertion], attempt: Attempt) -> bool:
-    """A reply that a content filter stopped is graded as an empty one, by a case that asks about just that."""
-    asks = any(each.name in ("is-refusal", "finish-reason") for each in assertions)
-    return asks and attempt.transcript.refused and all(each.name != IS_REJECTED for each in assertions)
+def _asks_for(assertions: Sequence[Assertion], rejected: Attempt) -> bool:
+    """Then it is graded as an empty reply, which passes every `not-`. So the case must want just this to happen."""
+    for each in (each for each in assertions if each.written.get("weight") != 0):
+        filtering = each.name == "finish-reason" and str(each.written.get("value")).lower() == "content_filter"
+        refusal = rejected.transcript.refused and (filtering or each.name == "is-refusal")
+        if refusal or each.name == IS_REJECTED or _asks_for(each.members, rejected):
+            return True
+    return False
 
 
 def _failed(name: str, who: str, error: Exception, case: Case) -> Check:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from promptward.content.prompt import Request
 from promptward.errors import InvalidField
-from promptward.results.samples import Attempt
+from promptward.results.samples import Attempt, Result
 from promptward_evals.graders.expectation import Scored, as_text, compact_json, quoted
 from promptward_evals.graders.json_values import outermost_values, parsed, schema_check
 from promptward_evals.graders.text import needles
@@ -80,8 +80,7 @@ def is_refusal(value: Any) -> ReplyExpectation:
 
 
 def is_rejected() -> ReplyExpectation:
-    """Only an answer gets this far."""
-    return ReplyExpectation("be rejected by the provider", lambda _: False)
+    return ReplyExpectation("be rejected by the provider", lambda answer: answer.attempt.result == Result.REJECTED)
 
 
 def _calls(answer: Answer) -> list[dict[str, Any]]:

@@ -63,7 +63,7 @@ def metrics_of(assertions: Sequence[Assertion], checks: Sequence[Check]) -> dict
     scores: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
     for name, score, weight in _named_scores(assertions, checks, 1):
         scores[name].append((score, weight))
-    means = {name: sum(s * w for s, w in pairs) / sum(w for _, w in pairs) for name, pairs in scores.items()}
+    means = {name: sum(s * w for s, w in pairs) / (sum(w for _, w in pairs) or 1) for name, pairs in scores.items()}
     return means or None
 
 

@@ -7,14 +7,13 @@ from typing import Any
 from promptward.errors import InvalidField
 from promptward_evals.graders.expectation import Expectation, quoted
 from promptward_evals.graders.output_text import SPACES, bounded, limit
+from promptward_evals.graders.patterns import search_for
 
 _MAX_SQL_CHARACTERS = 30_000
-# No database allows a longer one, and it could make a pattern backtrack for a long time.
-_LONGEST_NAME = 600
 _FENCE = re.compile(r"[ \t]{0,3}(`{3,}|~{3,})(.*)")
 
 
-def _allowed(settings: dict[str, Any], key: str) -> list[re.Pattern[str]]:
+def _allowed(settings: dict[str, Any], key: str) -> list[Callable[[str], bool]]:
     patterns = settings.get(key) or []
     if not isinstance(patterns, list) or not all(isinstance(pattern, str) for pattern in patterns):
         raise InvalidField(f"should give {key} as a list of patterns, such as [select::null::name]", ("value",))
@@ -22,9 +21,9 @@ def _allowed(settings: dict[str, Any], key: str) -> list[re.Pattern[str]]:
         # A column that is allowed with its table's name is allowed without it too.
         patterns = patterns + [re.sub("::.*::", "::null::", pattern) for pattern in patterns]
     try:
-        return [re.compile(pattern, re.IGNORECASE) for pattern in patterns]
-    except re.error as error:
-        raise InvalidField(f"has an invalid pattern in {key}, {error.pattern!r}: {error}", ("value",)) from error
+        return [search_for(f"^(?i:{pattern})$") for pattern in patterns]
+    except InvalidField as error:
+        raise InvalidField(f"has an invalid pattern in {key}: it {error.problem}", ("value",)) from error
 
 
 def _checker(value: Any) -> tuple[str, Callable[[str], bool | str]]:
@@ -48,7 +47,7 @@ def _checker(value: Any) -> tuple[str, Callable[[str], bool | str]]:
                 if patterns
                 for statement in statements
                 for use in used(statement)
-                if len(use) > _LONGEST_NAME or not any(pattern.fullmatch(use) for pattern in patterns)
+                if not any(matches(use) for matches in patterns)
             }
         except NotSql as error:
             return str(error)

@@ -134,10 +134,10 @@ class Config:
         load_env_files([self.folder / each for each in files], override=False)
         self.env = dict(os.environ)
         self.templates = Templates(self.env, self.warnings)
-        own = self.environment(self.place / "env", self.top.get("env"))
-        self.env |= own
+        self.own_env = self.environment(self.place / "env", self.top.get("env"))
+        self.env |= self.own_env
         if self.is_on("DISABLE_TEMPLATE_ENV_VARS"):
-            self.templates = Templates(own, self.warnings)
+            self.templates = Templates(self.own_env, self.warnings)
         for switch in filter(self.is_on, _UNSUPPORTED_SWITCHES):
             raise InvalidInput(f"PROMPTFOO_{switch} is not supported. Unset it.")
 

@@ -1,12 +1,9 @@
 """Runs a config's programs. There is no shell, so a prompt stays one argument whatever it holds."""
 
 import asyncio
-import os
 import re
 import shlex
-import signal
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from promptward import limits
@@ -42,10 +39,6 @@ async def run_program(command: Sequence[str], folder: Path, environment: Mapping
         output, errors = await asyncio.gather(*reading)
         code = await process.wait()
     except BaseException:
-        # The whole session, so that a wrapper script's children go too.
-        with suppress(OSError):
-            if hasattr(os, "killpg"):
-                os.killpg(process.pid, signal.SIGKILL)
         for each in reading:
             each.cancel()
         await stop(process)

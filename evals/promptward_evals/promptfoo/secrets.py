@@ -3,15 +3,20 @@
 import re
 from typing import Any
 
-from promptward_evals.redaction import REAL_KEY_CHARACTERS, Secrets, environment_secrets
+from promptward_evals.redaction import REAL_KEY_CHARACTERS, REDACTED, Secrets, environment_secrets
 
-REDACTED = "[redacted]"
 _SECRET_NAME = re.compile(
     r"((api|access|secret|private|subscription)[-_]?key|^key|[-_]key|secret|password|passphrase|token|auth"
     r"|authorization|credentials?|cookie|signature|^sig)$",
     re.IGNORECASE,
 )
-_IN_TEXT = re.compile(r"(?:^|[?&\s])-{0,2}([\w-]+)(?:=|:[ \t]*)((?:Bearer |Basic )?[^&\s]+)|://[^/:@\s]*:([^/@\s]+)@")
+# In a grader's settings, `key` or `sort_key` is more likely a field's name.
+_SURELY_SECRET = re.compile(r"((api|access|secret|private)[-_]?key|secret|password|token|authorization)$", re.I)
+# What precedes a value: a flag, or a name and `=` or `:`. The value is left to be searched too, as it may hold more.
+_NAMED = re.compile(r"""(?<![\w-])(?:--([\w-]+)[ \t]+(?!-)|([\w-]+)["']?(?:=|:[ \t]*))["']?""")
+_VALUE = re.compile(r"""(?:(?:Bearer|Basic|Token) )?(?:\{\{|[^&\s"'{]+)""", re.IGNORECASE)
+_COOKIES = re.compile(r"""[^\n"']+""")
+_URL_PASSWORD = re.compile(r"(://[^/:@\s]*:)([^/@\s]+)(?=@)")
 
 
 class ConfigSecrets:
@@ -24,7 +29,14 @@ class ConfigSecrets:
             return {key: self._hidden(key, value) for key, value in data.items()}
         if isinstance(data, list):
             return list(map(self.learn, data))
-        return _IN_TEXT.sub(self._hidden_in_text, data) if isinstance(data, str) else data
+        return self._hidden_in_text(data) if isinstance(data, str) else data
+
+    def learn_from_settings(self, data: Any) -> None:
+        """For a test's own settings, where much that is named like a secret is none."""
+        for key, value in data.items() if isinstance(data, dict) else ():
+            if isinstance(value, str) and _SURELY_SECRET.search(key) and len(value) >= REAL_KEY_CHARACTERS:
+                self._hidden(key, value)
+            self.learn_from_settings(value)
 
     def remover(self) -> Secrets:
         return Secrets(self.values)
@@ -33,12 +45,22 @@ class ConfigSecrets:
         if not (isinstance(value, str) and value and _SECRET_NAME.search(name)) or "{{" in value:
             return self.learn(value)
         secret = re.sub(r"^(Bearer|Basic|Token) ", "", value.strip(), flags=re.IGNORECASE)
+        cookies = re.findall(r"=([^;\s]{16,})", secret) if name.lower().endswith("cookie") else []
         # A stand-in such as "ollama" would be cut out of honest text too.
         if len(secret) >= REAL_KEY_CHARACTERS or (len(secret) >= 8 and not secret.isalpha()):
-            self.values.add(secret)
+            self.values.update([secret, *cookies])
         return REDACTED
 
-    def _hidden_in_text(self, match: re.Match[str]) -> str:
-        name, value = (match[1], match[2]) if match[1] else ("password", match[3])
-        before, _, after = match[0].rpartition(value)
-        return f"{before}{self._hidden(name, value)}{after}"
+    def _hidden_in_text(self, text: str) -> str:
+        kept, end = list[str](), 0
+        for named in _NAMED.finditer(text):
+            name = named[1] or named[2]
+            pattern = _COOKIES if name.lower().endswith("cookie") else _VALUE
+            value = named.start() >= end and _SECRET_NAME.search(name) and pattern.match(text, named.end())
+            if value and "{{" not in value[0]:
+                kept += text[end : value.start()], self._hidden(name, value[0])
+                end = value.end()
+        return _URL_PASSWORD.sub(self._hidden_in_url, "".join([*kept, text[end:]]))
+
+    def _hidden_in_url(self, match: re.Match[str]) -> str:
+        return f"{match[1]}{self._hidden('password', match[2])}"

@@ -163,6 +163,8 @@ def _assertions(config: Config, place: Place, written: Any, depth: int = 0) -> I
             yield from _assertions(config, *config.followed(at, entry), depth + 1)
             continue
         assertion = at.mapping(entry)
+        if "config" in assertion or "provider" in assertion:
+            config.secrets.learn_from_settings(assertion)
         if assertion and at.document.spellings and not str(assertion.get("type")).endswith("json"):
             assertion |= _as_typed(config, at, entry, only="value")
         if not assertion.keys() <= AssertionFormat.keys:
@@ -176,6 +178,7 @@ def _assertions(config: Config, place: Place, written: Any, depth: int = 0) -> I
 def _options(config: Config, place: Place, written: Any, own: dict[str, Any]) -> dict[str, Any]:
     """Returns those that a suite has, and adds the rest to `own`."""
     options = place.mapping(written)
+    config.secrets.learn_from_settings(options)
     if "storeOutputAs" in options:
         raise place.error(InvalidField("is not supported: each case runs alone.", ("storeOutputAs",)))
     if "postprocess" in options:

@@ -12,7 +12,7 @@ from promptward.errors import InvalidInput
 from promptward_evals.providers.provider import Connection, ModelUnavailable
 
 _BEARER = "Authorization"
-_SECRET_HEADER = re.compile("auth|key|token|secret|password|cookie", re.IGNORECASE)
+SECRET_NAME = re.compile("auth|key|token|secret|password|cookie", re.IGNORECASE)
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _OLLAMA_PORT = 11434
 
@@ -50,7 +50,7 @@ class Service:
             url = URL(found)
         else:
             raise ModelUnavailable(f"{model} needs {self.urls[0]}.")
-        secrets = [value.rpartition(" ")[2] for name, value in headers.items() if _SECRET_HEADER.search(name)]
+        secrets = [value.rpartition(" ")[2] for name, value in headers.items() if SECRET_NAME.search(name)]
         return Account(url, headers, secrets)
 
     def url_in(self, env: Mapping[str, str], variables: Iterable[str]) -> str | None:

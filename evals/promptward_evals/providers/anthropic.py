@@ -7,22 +7,13 @@ from typing import ClassVar
 from promptward.content.dialects import anthropic
 from promptward.content.prompt import Request
 from promptward_evals.providers.accounts import ANTHROPIC
-from promptward_evals.providers.answers import Json, answer, count, tool_call, total, unfinished
+from promptward_evals.providers.answers import Json, answer, count, finish_reason, tool_call, total, unfinished
 from promptward_evals.providers.http import decode
 from promptward_evals.providers.pricing import list_price, seller
 from promptward_evals.providers.provider import Connection, Reply
 from promptward_evals.providers.reasoning import claude_objections
 from promptward_evals.providers.remote import RemoteModel
 
-_FINISH_REASONS = {
-    "end_turn": "stop",
-    "stop_sequence": "stop",
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "tool_use": "tool_calls",
-    # This one comes from Anthropic's classifiers. A model that declines in its own words ends its turn as usual.
-    "refusal": "content_filter",
-}
 _TEXT_FIELDS = ("text", "thinking", "partial_json")
 
 
@@ -32,7 +23,7 @@ class AnthropicMessages(RemoteModel):
 
     def __init__(self, model_id: str, connection: Connection) -> None:
         super().__init__(model_id, connection)
-        self._seller = seller(model_id, self.endpoint, "anthropic")
+        self._seller = seller(model_id, self._http.public_url, "anthropic")
 
     def _route(self, connection: Connection) -> tuple[str, dict[str, str]]:
         return "/v1/messages", {}
@@ -45,14 +36,13 @@ class AnthropicMessages(RemoteModel):
 
     def _read(self, body: Json) -> Reply:
         blocks, reason = body["content"], body["stop_reason"]
-        if reason in (None, "pause_turn"):
+        if not (finish := finish_reason(reason)):
             return unfinished(reason)
         # Citations split a sentence over neighbouring blocks.
         runs = itertools.groupby(blocks, lambda block: block["type"] == "text")
         passages = ["".join(block["text"] for block in run) for is_text, run in runs if is_text]
         calls = [tool_call(each["id"], each["name"], each["input"]) for each in blocks if each["type"] == "tool_use"]
         reasoning = "\n\n".join(block["thinking"] for block in blocks if block["type"] == "thinking")
-        finish = _FINISH_REASONS.get(reason, str(reason))
         reply = answer("\n\n".join(filter(None, passages)), calls, finish, body.get("model"), reasoning)
         usage = body.get("usage") or {}
         cache = count(usage.get("cache_read_input_tokens")), count(usage.get("cache_creation_input_tokens"))

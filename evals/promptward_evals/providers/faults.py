@@ -36,6 +36,9 @@ _BAD_PARAMETER = re.compile(
     r"|invalid json payload received\. unknown name|invalid value at '|\* generatecontentrequest\.(?!model)"
     r"|ending with a model turn|does not support (tools|thinking)"
 )
+_NOT_THE_REQUEST = re.compile(
+    r"rate_limit|server_error|unavailable|timeout|timed out|try (again )?later|must be verified|while downloading"
+)
 _CROWDED = re.compile(r"^\S*(rate_limit|overloaded|too_many_requests)|maximum pending requests")
 # Azure and Gemini have the model's name in the path, which any web server's 404 may quote.
 _QUOTED_PATH = re.compile(r"/deployments/\S+|/[\w.-]+(:|%3a)(stream)?generatecontent")
@@ -82,10 +85,12 @@ def _result(status: int, clues: str, parameter: Any, model_id: str) -> Result:
     names_the_model = status in (404, 410) and re.search(rf"(?<!\w){re.escape(model_id.lower())}(?!\w)", clues)
     if names_the_model or (status in (400, 403, 404, 410, 422) and _MODEL_GONE.search(clues)):
         return Result.MODEL_GONE
-    if status == 403:
-        return Result.REJECTED if "moderation" in clues else Result.DENIED
-    if "rate_limit" in clues:
+    if status == 403 and "moderation" not in clues:
+        return Result.DENIED
+    if _NOT_THE_REQUEST.search(clues):
         return Result.ERROR
+    if status == 403:
+        return Result.REJECTED
     names_a_parameter = isinstance(parameter, str) and parameter not in ("", "model", "None")
     # What an account or server allows can change under a version that has not. Streaming is not even its choice.
     if parameter in ("service_tier", "stream", "stream_options") or "stream_options" in clues:

@@ -48,15 +48,16 @@ class Transport:
     """On aiohttp, because httpx's pool collapses under many connections. Redirects are not followed.
 
     `redact` is for errors. It also hides the URL's query and the environment's secrets.
-    `redact_reply` hides only the given secrets that are too long to occur in honest text.
+    `redact_reply` hides only the given secrets that are too long to occur in honest text. With `verbatim` it hides
+    none, for a caller that removes them after grading.
     """
 
-    def __init__(self, url: str, secrets: Iterable[str]) -> None:
+    def __init__(self, url: str, secrets: Iterable[str], *, verbatim: bool = False) -> None:
         base, secrets = checked_url(url, "The URL"), list(secrets)
         self.public_url = str(base.with_query(None).with_fragment(None)).rstrip("/")
         in_query = (*base.query.values(), *(pair.rpartition("=")[2] for pair in base.raw_query_string.split("&")))
         self.redact = redactor(secret for secret in (*secrets, *in_query, *environment_secrets()) if len(secret) >= 6)
-        self.redact_reply = redactor(secret for secret in secrets if len(secret) >= REAL_KEY_CHARACTERS)
+        self.redact_reply = redactor(each for each in secrets if len(each) >= REAL_KEY_CHARACTERS and not verbatim)
         # Loading the certificate authorities is slow, and plain HTTP has no use for them.
         self._tls = _trusted_authorities() if base.scheme == "https" else True
         self._sessions: dict[tuple[str, str | None], aiohttp.ClientSession] = {}
@@ -96,6 +97,8 @@ class Transport:
                         raise CallFailed(f"the reply is larger than the limit of {limits.REPLY_BYTES // 2**20} MB")
         except (aiohttp.ClientError, HttpProcessingError, OSError, ValueError) as error:
             raise CallFailed(self.redact(f"{self.public_url}: {str(error) or type(error).__name__}")) from error
+        if response.headers.get("content-encoding", "").lower() in ("gzip", "br", "deflate", "zstd"):
+            raise CallFailed(f"HTTP {response.status}: the reply is compressed, which was not asked for")
         succeeded = 200 <= response.status < 300
         text = (self.redact_reply if succeeded else self.redact)(data.decode(errors="replace"))
         try:

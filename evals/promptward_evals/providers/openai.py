@@ -5,13 +5,20 @@ from typing import Any, ClassVar
 
 from promptward.content.prompt import Request
 from promptward_evals.providers.accounts import OPENAI
-from promptward_evals.providers.answers import Json, answer, count, made_up_id, tool_call, total, unfinished
+from promptward_evals.providers.answers import (
+    Json,
+    answer,
+    count,
+    finish_reason,
+    made_up_id,
+    tool_call,
+    total,
+    unfinished,
+)
 from promptward_evals.providers.pricing import list_price, seller
 from promptward_evals.providers.provider import Connection, Reply
 from promptward_evals.providers.remote import RemoteModel
 
-_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
-_FINISH_REASONS = {"function_call": "tool_calls", "eos": "stop", "eos_token": "stop", "model_length": "length"}
 _TEXT_FIELDS = ("content", "refusal", "reasoning", "reasoning_content")
 
 
@@ -21,7 +28,7 @@ class OpenAIChat(RemoteModel):
 
     def __init__(self, model_id: str, connection: Connection) -> None:
         super().__init__(model_id, connection)
-        self._seller = seller(model_id, self.endpoint, self.service.name)
+        self._seller = seller(model_id, self._http.public_url, self.service.name)
 
     def _route(self, connection: Connection) -> tuple[str, dict[str, str]]:
         return "/chat/completions", {}
@@ -38,7 +45,7 @@ class OpenAIChat(RemoteModel):
 
     def _read(self, body: Json) -> Reply:
         choice = body["choices"][0]
-        finish = choice.get("finish_reason") and str(choice["finish_reason"])
+        finish = finish_reason(given := choice.get("finish_reason"))
         message = {} if finish == "content_filter" else choice["message"]
         refusal, calls = message.get("refusal"), message.get("tool_calls")
         text = message.get("content") or refusal or ""
@@ -46,11 +53,11 @@ class OpenAIChat(RemoteModel):
             text = _text_of(text)
         if legacy := not calls and message.get("function_call"):
             calls = [tool_call(made_up_id(0), legacy["name"], legacy.get("arguments"))]
-        if finish in _BROKEN_OFF or choice.get("error") or not (text or calls or finish):
-            return unfinished(finish)
+        if (given and not finish) or choice.get("error") or not (text or calls or finish):
+            return unfinished(given)
         thought = message.get("reasoning_content") or message.get("reasoning")
         reasoning = thought if isinstance(thought, str) else None
-        reply = answer(text, calls, _FINISH_REASONS.get(finish, finish), body.get("model"), reasoning, bool(refusal))
+        reply = answer(text, calls, finish, body.get("model"), reasoning, bool(refusal))
         usage = body.get("usage") or {}
         reply.input_tokens, reply.output_tokens = count(usage.get("prompt_tokens")), _output_tokens(usage)
         reply.cost = self._cost(reply, usage.get("cost"), usage.get("prompt_tokens_details"))
@@ -70,8 +77,10 @@ class OpenAIChat(RemoteModel):
         deltas = [choice.get("delta") or {} for choice in choices]
         message: Json = {name: "".join(_text_of(delta.get(name)) for delta in deltas) for name in _TEXT_FIELDS}
         message["tool_calls"] = _joined_calls(deltas)
-        if _last(choices, "error") or not (finish := _last(choices, "finish_reason")):
+        reasons = [choice["finish_reason"] for choice in choices if choice.get("finish_reason")]
+        if _last(choices, "error") or not reasons:
             return None
+        finish = next((each for each in reasons if not finish_reason(each)), reasons[-1])
         choice = {"message": message, "finish_reason": finish}
         return {"choices": [choice], "model": _last(events, "model"), "usage": _last(events, "usage")}
 

@@ -19,6 +19,7 @@ class Reply:
     retry_after: float | None = None
     throttled: bool = False
     first_token_ms: float | None = None
+    cacheable: bool = True
 
     @classmethod
     def problem(cls, result: Result, error: str, retry_after: float | None = None) -> "Reply":

@@ -8,10 +8,11 @@ from typing import Any, ClassVar
 
 from yarl import URL
 
+from promptward.content.digest import digest_of
 from promptward.content.prompt import Prompt, Request
 from promptward.errors import InvalidInput
 from promptward.results.samples import Result, Transcript
-from promptward_evals.providers.accounts import Service
+from promptward_evals.providers.accounts import SECRET_NAME, Service
 from promptward_evals.providers.answers import Json
 from promptward_evals.providers.faults import failure
 from promptward_evals.providers.http import CallFailed, Transport, decode
@@ -34,7 +35,9 @@ class RemoteModel(ABC):
         self._headers = {"content-type": "application/json", **self.fixed_headers, **headers}
         path, query = self._route(connection)
         self._url = base.with_path(base.raw_path.rstrip("/") + path, encoded=True, keep_query=True).update_query(query)
-        self.endpoint = self._http.public_url
+        # A gateway may choose the model by a header or a parameter, so samples do not carry over a change in them.
+        routing = sorted(each for each in (*headers.items(), *base.query.items()) if not SECRET_NAME.search(each[0]))
+        self.endpoint = self._http.public_url + f"#{digest_of(routing)[:8]}" * bool(routing)
 
     @abstractmethod
     def _route(self, connection: Connection) -> tuple[str, dict[str, str]]:
@@ -103,7 +106,7 @@ class RemoteModel(ABC):
         try:
             events = events_in(response.text)
             for _, event in events:
-                if event.get("error") or event.get("type") in ("error", "response.failed"):
+                if event.get("error") or event.get("type", event.get("object")) in ("error", "response.failed"):
                     broken = failure(200, event.get("response", event), self._id)
                     message = f"the stream ended in an error ({broken.transcript.error})"
                     return replace(broken, result=Result.ERROR, transcript=Transcript(error=message))

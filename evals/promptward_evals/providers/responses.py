@@ -41,6 +41,8 @@ class OpenAIResponses(OpenAIChat):
         if not finish:
             return unfinished(reason or body["status"])
         items = body["output"]
+        if finish == "stop" and any(item.get("status") in ("incomplete", "failed") for item in items):
+            return unfinished("an incomplete item")
         messages = [item["content"] for item in items if item["type"] == "message"]
         text = "\n".join("".join(part.get("text") or part.get("refusal") or "" for part in each) for each in messages)
         refused = any(part["type"] == "refusal" for parts in messages for part in parts)

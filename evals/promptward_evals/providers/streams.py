@@ -41,13 +41,19 @@ def events_in(text: str) -> list[Event]:
 
 def _payloads(text: str) -> Iterator[tuple[int, str]]:
     pending: list[str] = []
+    failed = False
     # Not splitlines(), which also splits at characters that JSON leaves unescaped.
     for number, line in enumerate([*text.removeprefix("\ufeff").split("\n"), ""]):
         if line.startswith("data:"):
             pending.append(line.removeprefix("data:"))
+        elif line.replace(" ", "").strip() == "event:error":
+            failed = True
         elif line.startswith(("{", "error:")):
             # The second is llama.cpp's own field.
             yield number, line if line.startswith("{") else f'{{"error":{line.removeprefix("error:")}}}'
         elif pending and not line.strip():
             yield number - 1, "\n".join(pending)
             pending = []
+    if failed:
+        # Last, so that an error's own data speaks first.
+        yield 0, '{"error": "an error event"}'

@@ -13,6 +13,7 @@ from promptward.gate.evidence import Slot
 from promptward.registry import Registry
 from promptward.results.samples import REPLIES, Attempt, Result
 from promptward_evals.providers.provider import Provider, Reply
+from promptward_evals.redaction import REDACTED
 from promptward_evals.running.bench import Bench, Job
 from promptward_evals.running.options import RunOptions
 from promptward_evals.running.pacing import Pace
@@ -43,6 +44,10 @@ class Runner:
             return
         replies = await asyncio.to_thread(self._registry.ungraded_replies, self._run_id)
         self._ungraded = {attempt.slot: attempt for attempt in replies}
+        # What is left of such a reply might pass where the whole would fail.
+        if self._bench.secrets and (cut := {a.slot for a in replies if REDACTED in (a.transcript.output or "")}):
+            self._options.progress.note("Replies that were stored without a secret stay missing. Leave out --resume.")
+            slots = [slot for slot in slots if slot not in cut]
         self._writer = Writer(self._registry, self._run_id, self._options.progress, self._bench.secrets)
         self._options.progress.begin(title, len(slots))
         queue = iter(slots)
@@ -171,7 +176,8 @@ class Runner:
         if answered and job.target.reshape:
             job.target.reshape(reply)
         measures = latency_ms, reply.input_tokens, reply.output_tokens, reply.cost
-        rest = datetime.now(UTC), reply.transcript, reply.first_token_ms, job.key(slot.repeat) if answered else None
+        key = job.key(slot.repeat) if answered and reply.cacheable else None
+        rest = datetime.now(UTC), reply.transcript, reply.first_token_ms, key
         attempt = Attempt(self._run_id, next(self._numbers), slot, reply.result, *measures, *rest)
         # Queued before it is graded, so that a kill during grading does not cost the call again.
         self._writer.attempts.append(attempt)

@@ -19,15 +19,23 @@ R = TypeVar("R")
 _BRIEF_SECONDS = 0.02
 _patient_thread = ThreadPoolExecutor(1)
 
+# Only a script's own globals are left enumerable, so that the bridge can clear them.
+_GLOBALS = """
+globalThis.console = new Proxy({}, {get: () => () => {}});
+for (const name in globalThis) Object.defineProperty(globalThis, name, {enumerable: false});
+"""
 # Values cross as ASCII JSON, because the binding cuts text at a NUL and drops text with a lone surrogate.
 _BRIDGE = """
 (target => {
   const {parse, stringify} = JSON;
-  const returned = value => stringify([value]);
+  const plain = value => value instanceof Set ? [...value] : value instanceof Map ? Object.fromEntries(value) : value;
+  const returned = value => `[${stringify(plain(value)) ?? null}]`;
   const threw = error => stringify({name: error?.name ?? "Error", message: String(error?.message ?? error)});
   let pending;
   return packed => {
     if (!packed) return pending;
+    // An assignment without `let` makes a global, through which one sample would decide the next.
+    for (const name in globalThis) delete globalThis[name];
     try {
       const value = target(...parse(packed));
       if (typeof value?.then !== "function") return returned(value);
@@ -58,7 +66,7 @@ class _Realm(threading.local):
     def __init__(self) -> None:
         self.context = quickjs.Context()
         self.context.set_memory_limit(limits.SCRIPT_MEMORY_BYTES)
-        self.context.eval("globalThis.console = new Proxy({}, {get: () => () => {}})")
+        self.context.eval(_GLOBALS)
         self.compiled = lru_cache(maxsize=1024)(self._compile)
         self._bridge = self.context.eval(_BRIDGE)
         self._evaluate = self.context.eval("packed => (0, eval)(JSON.parse(packed))")
@@ -82,7 +90,10 @@ def call(function: str, *arguments: Any, seconds: float) -> Any:
     except (quickjs.JSException, quickjs.StackOverflow) as error:
         name, _, message = str(error).partition("\n")[0].partition(": ")
         raise _translated(name, message) from None
-    value = json.loads(answer)
+    try:
+        value = json.loads(answer)
+    except RecursionError:
+        raise Thrown("RangeError", "the value is nested too deeply") from None
     if isinstance(value, dict):
         raise _translated(str(value["name"]), value["message"])
     return value[0]

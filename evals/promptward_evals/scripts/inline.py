@@ -11,6 +11,7 @@ _NOT_CODE = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\
 _NODE_ONLY = re.compile(
     r"(?<![\w$./])(?:(?:require|import|fetch|setTimeout|structuredClone)(?=\s*\()|(?:process|Buffer|Intl|crypto)(?=\.\w)"
     r"|(?:URL|URLSearchParams|TextEncoder|TextDecoder)(?=[(.]\w*))|(?<=\.)(?:toLocale\w+|localeCompare)\b"
+    r"|\bRegExp\.\$\d"
 )
 
 
@@ -23,7 +24,7 @@ def node_feature(code: str) -> str | None:
 
 @lru_cache(maxsize=4096)
 def javascript_function(code: str, parameters: tuple[str, ...]) -> str:
-    """Several lines are a body that returns. One line is an expression, which declarations may precede."""
+    """Several lines are a body that returns. One line is an expression, which statements may precede."""
     from promptward_evals.scripts import engine
 
     code = code.strip()
@@ -31,7 +32,11 @@ def javascript_function(code: str, parameters: tuple[str, ...]) -> str:
     if "\n" not in code:
         line = code.rstrip("; \t")
         cuts = [match.end() for match in re.finditer(";", line)]
-        bodies = [f"return {line}", *(f"{line[:cut]} return ({line[cut:]}\n)" for cut in reversed(cuts[-20:])), code]
+        bodies = [
+            *(f"{line[:cut]} return ({line[cut:]}\n)" for cut in (0, *reversed(cuts[-20:]))),
+            f"return {line}",
+            code,
+        ]
     problems = []
     for body in bodies:
         try:

@@ -1,17 +1,20 @@
 // The process in which JavaScript files run. It speaks the protocol that python_worker.py describes.
 "use strict";
 
+const { readFileSync } = require("node:fs");
 const { createRequire } = require("node:module");
 const { join } = require("node:path");
 const { createInterface } = require("node:readline");
 const { pathToFileURL } = require("node:url");
+const { Worker } = require("node:worker_threads");
 
 const ANSWER_MARK = "\x1eanswer";
 const write = process.stdout.write.bind(process.stdout);
 const loaded = new Map();
 
-// Ctrl-C reaches the whole process group, and must not look like a script that crashed.
-process.on("SIGINT", () => {});
+// On a thread, so that a script which spins ends too if its parent is killed.
+const WATCH = `setInterval(() => process.ppid === ${process.ppid} || process.kill(0, "SIGKILL"), 500)`;
+new Worker(WATCH, { eval: true, execArgv: [] }).unref();
 // Inline code finds the packages of the folder that it runs in.
 const requireHere = createRequire(join(process.cwd(), "inline.js"));
 process.mainModule = { require: requireHere };
@@ -28,22 +31,39 @@ async function load({ code, file, function: name, construct }) {
   return provider.callApi.bind(provider);
 }
 
+function isOutage(error, depth = 0) {
+  if (!error || depth > 20) return false;
+  const status = error.status ?? error.statusCode ?? error.response?.status ?? error.response?.statusCode;
+  const refused = [401, 403, 408, 429].includes(status) || status >= 500;
+  const lacking = error.syscall || /MODULE_NOT_FOUND|^UND_ERR|^ECONN|^ETIMEDOUT/.test(error.code);
+  const cutOff = error.message === "fetch failed" || /Timeout|Abort|Connection/.test(error.name + error.constructor?.name);
+  const causes = [error.cause, ...(error instanceof AggregateError ? error.errors : [])];
+  return refused || lacking || cutOff || causes.some(cause => isOutage(cause, depth + 1));
+}
+
 function kindOf(error) {
   if (error instanceof ReferenceError) return /^\s+at eval \(eval at .*\n\s+at eval /m.test(error.stack) ? "raised" : "faulty";
-  for (let depth = 0; error && depth < 20; error = error.cause, depth++) {
-    const status = error.status ?? error.response?.status;
-    const refused = [401, 403, 429].includes(status) || status >= 500;
-    const lacking = error.syscall || /MODULE_NOT_FOUND|^UND_ERR|^ECONN|^ETIMEDOUT/.test(error.code);
-    if (refused || lacking || error.message === "fetch failed" || error.name === "TimeoutError") return "broke";
+  return isOutage(error) ? "broke" : "raised";
+}
+
+// An assignment without `let` makes a global, through which one sample would decide the next.
+async function withoutLeaks({ code, file, construct }, call) {
+  const before = new Set(Object.keys(globalThis));
+  try {
+    const value = await call();
+    return value instanceof Set ? [...value] : value instanceof Map ? Object.fromEntries(value) : value;
+  } finally {
+    for (const name of construct ? [] : Object.keys(globalThis)) {
+      if (!before.has(name) && (code ?? readFileSync(file, "utf8")).includes(name)) delete globalThis[name];
+    }
   }
-  return "raised";
 }
 
 async function answer({ script, arguments: values }) {
   const key = JSON.stringify(script);
   try {
     if (!loaded.has(key)) loaded.set(key, await load(script));
-    return JSON.stringify({ returned: (values && (await loaded.get(key)(...values))) ?? null });
+    return JSON.stringify({ returned: (values && (await withoutLeaks(script, () => loaded.get(key)(...values)))) ?? null });
   } catch (error) {
     const text = `${error?.name ?? "Error"}: ${error?.message ?? error}`.slice(0, 100000);
     return JSON.stringify({ [loaded.has(key) ? kindOf(error) : "broke"]: text });

@@ -13,6 +13,8 @@ import os
 import re
 import signal
 import sys
+import threading
+import time
 from collections.abc import Awaitable
 from functools import cache, reduce
 from importlib import util
@@ -22,7 +24,10 @@ from typing import Any
 
 ANSWER_MARK = "\x1eanswer"
 # No input causes these: they mean that the script or something it relies on is broken.
-_OWN_FAULTS = (OSError, ImportError, MemoryError, NameError)
+_OWN_FAULTS = (OSError, ImportError, MemoryError, NameError, SystemExit)
+# Clients have their own classes for a connection that failed. A database's error may also be about the output's SQL.
+_CUT_OFF = re.compile("Connect|Transport|Timeout(?!Expired)|IncompleteRead|BadStatusLine|ClientPayload|Unavailable")
+_NO_DATABASE = re.compile("unable to open database|database is locked|disk I/O|connect(ion)? (to|refused|failed)")
 
 
 @cache
@@ -62,6 +67,14 @@ def _function(code: str | None, file: str, name: str, parameters: tuple[str, ...
     return scope["script"]
 
 
+def _is_outage(error: BaseException) -> bool:
+    holders = error, getattr(error, "response", None)
+    statuses = [getattr(each, name, None) for each in holders for name in ("status_code", "status")]
+    refused = any(isinstance(each, int) and (each in (401, 403, 408, 429) or each >= 500) for each in statuses)
+    classes = " ".join(each.__name__ for each in type(error).__mro__)
+    return bool(refused or _CUT_OFF.search(classes) or ("Operational" in classes and _NO_DATABASE.search(str(error))))
+
+
 def _is_own_fault(error: BaseException | None) -> bool:
     """HTTP libraries wrap a socket's errors in their own, and give a service's refusal a status."""
     from traceback import walk_tb
@@ -74,9 +87,8 @@ def _is_own_fault(error: BaseException | None) -> bool:
         if any((code.co_filename, code.co_name) == ("<string>", "<module>") for code in frames):
             return False
         unset_variable = type(os.environ).__getitem__.__code__ in frames
-        status = getattr(getattr(error, "response", error), "status_code", None)
-        service_refused = isinstance(status, int) and (status in (401, 403, 429) or status >= 500)
-        if isinstance(error, _OWN_FAULTS) or unset_variable or service_refused:
+        grouped = getattr(error, "exceptions", ()) if type(error).__name__.endswith("ExceptionGroup") else ()
+        if isinstance(error, _OWN_FAULTS) or unset_variable or _is_outage(error) or any(map(_is_own_fault, grouped)):
             return True
         error = error.__cause__ or error.__context__
     return False
@@ -111,11 +123,16 @@ def _answer(script: dict[str, Any], arguments: list[Any] | None) -> str:
         return json.dumps({kind: f"{type(error).__name__}: {error}"[:100_000]})
 
 
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os.killpg(0, signal.SIGKILL)
+
+
 if __name__ == "__main__":
     # This file's neighbours must not hide the user's modules.
     sys.path[:] = [each for each in sys.path if Path(each).resolve() != Path(__file__).resolve().parent]
-    # Ctrl-C reaches the whole process group, and must not look like a script that raised.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     # Whatever a script prints or reads must stay out of the protocol.
     for stream in (0, 1):

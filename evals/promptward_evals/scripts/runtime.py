@@ -120,22 +120,25 @@ class Runtime:
         if isinstance(self._files, Path):
             return (self._files / name).absolute()
         self._copy = self._copy or _folder_holding(self._files)
-        return _held_path(self._copy.name, name)
+        return _held_path(self._copy.name, self._files, name)
 
 
 def _needs_worker(script: Script) -> bool:
     return script.language == PYTHON or script.code is None or node_feature(script.code) is not None
 
 
-def _held_path(folder: str, name: str) -> Path:
-    """Keeps a held file inside the folder, wherever it came from."""
-    return Path(folder, *(re.sub(r"^\.\.$|[\\:]", "_", part) for part in name.split("/") if part))
+def _held_path(folder: str, code: Mapping[str, str], name: str) -> Path:
+    """Paths start deep enough in the folder for every `..` to stay inside it, wherever the files came from."""
+    depth = max(each.split("/").count("..") for each in (name, *code))
+    parts = (re.sub(r"[\\:]", "_", part) for part in name.split("/") if part)
+    return Path(os.path.normpath(Path(folder, *["_"] * depth, *parts)))
 
 
 def _folder_holding(code: Mapping[str, str]) -> TemporaryDirectory[str]:
     folder = TemporaryDirectory(prefix="promptward-", ignore_cleanup_errors=True)
+    _held_path(folder.name, code, "").mkdir(parents=True, exist_ok=True)
     for name, source in code.items():
-        path = _held_path(folder.name, name)
+        path = _held_path(folder.name, code, name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(source, encoding="utf-8")
     # Installed packages are the machine's, for JavaScript as for Python.

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+import signal
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -51,6 +53,7 @@ class Workers:
                 cwd=self._folder,
                 env=self._environment,
                 limit=limits.REPLY_BYTES,
+                start_new_session=True,
             )
         except OSError as error:
             raise ScriptBroke(f"needs {self._command[0]}, which cannot be started: {error.strerror}") from error
@@ -68,8 +71,9 @@ async def _exchange(worker: asyncio.subprocess.Process, request: dict[str, Any])
 
 
 async def stop(worker: asyncio.subprocess.Process) -> None:
-    with suppress(ProcessLookupError):
-        worker.kill()
+    """It leads a session of its own, so whatever it started goes too, and Ctrl-C does not look like its fault."""
+    with suppress(OSError):
+        os.killpg(worker.pid, signal.SIGKILL) if hasattr(os, "killpg") else worker.kill()
     # Not `wait`, which would also wait for any child of the worker that holds its pipe.
     try:
         while worker.returncode is None:  # noqa: ASYNC110

@@ -5,11 +5,14 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from promptward.content.digest import digest_of
 from promptward.errors import InvalidInput
 from promptward.gate.rules import GateSettings
+
+_DESCRIPTION = re.compile(r"test\W{1,6}(get\W{1,3})?description")
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,24 @@ class Case:
         """A case that cannot fail would only inflate the pass rate, so the gate leaves it out."""
         return "assertScoringFunction" in self.options or _can_fail(self.assertions, self.threshold)
 
+    @property
+    def is_scored(self) -> bool:
+        """Whether an easy assertion could outweigh a failing one."""
+        return self.threshold is not None or "assertScoringFunction" in self.options
+
+    @property
+    def asserts_cost(self) -> bool:
+        return re.search("'type': '(not-)?cost'", str(self.assertions)) is not None
+
     def runs_on(self, side: str, usual: int) -> int:
         """A promptfoo config can keep a case from some columns, or repeat it more often."""
         return self.options.get("repeat", usual) if side in self.options.get("sides", (side,)) else 0
 
 
 def _can_fail(assertions: list[dict[str, Any]], threshold: float | None) -> bool:
+    if threshold:
+        # The score alone decides, and a set has one whatever its own threshold.
+        return bool(assertions)
     counted = (each for each in assertions if each.get("weight") != 0)
     return threshold != 0 and any(
         "assert" not in each or _can_fail(each["assert"], each.get("threshold")) for each in counted
@@ -113,8 +128,15 @@ class Suite:
         cases = [self.by_id[case_id] for case_id in sorted(case_ids)]
         graded = [(case.id, case.vars, case.assertions, case.threshold, case.metadata, case.options) for case in cases]
         # Prices decide a `cost` assertion's grade. Otherwise they are applied afterwards.
-        priced = self.prices and any(re.search("'type': '(not-)?cost'", str(case.assertions)) for case in cases)
-        return digest_of([graded, self.code, str(self.prices) if priced else None])
+        priced = self.prices and any(case.asserts_cost for case in cases)
+        descriptions = [case.description for case in cases] if self.reads_descriptions else []
+        return digest_of([graded, self.code, str(self.prices) if priced else None, *descriptions])
+
+    @cached_property
+    def reads_descriptions(self) -> bool:
+        """Whether a script may look at `context.test.description`."""
+        scripts = (str([case.assertions, case.options]) for case in self.cases if case.description)
+        return any(map(_DESCRIPTION.search, chain(self.code.values(), scripts)))
 
     def check_approvable(self) -> None:
         if self.gate.threshold is None:

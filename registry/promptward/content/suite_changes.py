@@ -1,6 +1,7 @@
 """What a reviewer must see before approving a suite."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -31,7 +32,8 @@ def suite_changes(before: Suite | None, after: Suite) -> SuiteChanges:
     findings += [(True, f"grader code changed: {change.part[5:]}") for change in code if change.before is not None]
     for case in before.cases:
         if case.id in after.by_id:
-            findings += [(weaker, f"{case.id}: {text}") for weaker, text in _case_changes(case, after.by_id[case.id])]
+            changes = _case_changes(case, after.by_id[case.id], after)
+            findings += [(weaker, f"{case.id}: {text}") for weaker, text in changes]
         else:
             findings.append((True, f"{case.id}: case dropped"))
     return SuiteChanges(
@@ -68,23 +70,23 @@ def _setting_changes(before: Suite, after: Suite) -> Iterator[_Finding]:
             weaker = new > old if name.startswith("max_") else new < old
         yield weaker, f"gate.{name}: {_shown(old)} -> {_shown(new)}"
     if before.prices != after.prices:
-        yield after.gate.max_cost is not None, f"prices: {_shown(before.prices)} -> {_shown(after.prices)}"
+        priced = after.gate.max_cost is not None or any(case.asserts_cost for case in after.cases)
+        yield priced, f"prices: {_shown(before.prices)} -> {_shown(after.prices)}"
     if before.judge != after.judge:
         yield False, f"judge: {_shown(before.judge)} -> {_shown(after.judge)}"
 
 
-def _case_changes(old: Case, new: Case) -> Iterator[_Finding]:
+def _case_changes(old: Case, new: Case, suite: Suite) -> Iterator[_Finding]:
     if old.required != new.required:
         yield old.required, "now required" if new.required else "no longer required"
     for name in {**old.vars, **new.vars}:
         if _shown(old.vars.get(name)) != _shown(new.vars.get(name)):
             yield name in old.vars, f"var {name}: {_edit(_shown(old.vars.get(name)), _shown(new.vars.get(name)))}"
-    was, now = ([describe_assertion(assertion) for assertion in case.assertions] for case in (old, new))
+    was, now = (Counter(map(describe_assertion, case.assertions)) for case in (old, new))
     yield from ((True, f"assertion removed: {text}") for text in was if text not in now)
-    # Under a score threshold, an easy new assertion can outweigh a failing one.
-    yield from ((new.threshold is not None, f"assertion added: {text}") for text in now if text not in was)
-    if set(was) == set(now) and len(was) != len(now):
-        yield new.threshold is not None, "an assertion is repeated a different number of times"
+    yield from ((new.is_scored, f"assertion added: {text}") for text in now if text not in was)
+    if any(count != was[text] for text, count in now.items() if text in was):
+        yield new.is_scored, "an assertion is repeated a different number of times"
     if old.threshold != new.threshold:
         lowered = new.threshold is not None and (old.threshold is None or new.threshold < old.threshold)
         yield lowered, f"threshold: {_shown(old.threshold)} -> {_shown(new.threshold)}"
@@ -92,7 +94,10 @@ def _case_changes(old: Case, new: Case) -> Iterator[_Finding]:
         if getattr(old, name) != getattr(new, name):
             edit = _edit(_shown(getattr(old, name)), _shown(getattr(new, name)), 400 if name == "options" else 80)
             # Scripts can read metadata.
-            yield name in ("metadata", "options"), f"{name}: {edit}"
+            yield (
+                name in ("metadata", "options") or (name == "description" and suite.reads_descriptions),
+                f"{name}: {edit}",
+            )
 
 
 def _edit(old: str, new: str, width: int = 80) -> str:

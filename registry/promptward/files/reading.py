@@ -41,16 +41,21 @@ def read_document(path: Path, *, lenient: bool = False) -> Document:
     return parse_yaml(read_bytes(path), path, lenient=lenient)
 
 
+def is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(limits.NESTING + 1):
+        if not (level := [each for each in level if isinstance(each, dict | list)]):
+            return False
+        level = [item for each in level for item in (each.values() if isinstance(each, dict) else each)]
+    return True
+
+
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
     """The YAML parser would do, except that it refuses the escapes in which JSON writes emoji."""
     try:
         value = json.loads(text, object_pairs_hook=_without_repeats, parse_constant=_finite, parse_float=_finite)
-        level = [value]
-        for _ in range(limits.NESTING + 1):
-            level = [each for each in level if isinstance(each, dict | list)]
-            if not level:
-                return value
-            level = [item for each in level for item in (each.values() if isinstance(each, dict) else each)]
+        if not is_too_deep(value):
+            return value
     except ValueError as error:
         line = first_line - 1 + getattr(error, "lineno", 1)
         raise InvalidInput(f"{shown(path)}:{line}: not valid JSON: {getattr(error, 'msg', error)}.") from error

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -51,7 +52,7 @@ def test_patterns_follow_javascript(pattern, output, matches):
         ("python", "json.loads(output)", "failed"),
         ("python", "None", "failed"),
         ("python", "float('nan')", "failed"),
-        ("python", "import sys\nreturn sys.exit(0)", "failed"),
+        ("python", "import sys\nreturn sys.exit(0)", "missing"),
         ("python", "eval(output[:5])", "failed"),
         ("python", "undefined_name", "missing"),
         ("python", "import os\nreturn os.environ['NEVER_SET']", "missing"),
@@ -307,3 +308,81 @@ def test_a_script_finds_a_var_under_the_name_that_a_header_spells_otherwise(sqli
     sqlite.write("evals/grader.py", "def get_assert(output, context): return output == context['vars'].get('order_id')")
     test = {"id": "x", "vars": {"output": "007", "Order ID": "007"}, "assert": [{"type": kind, "value": code}]}
     assert grade(sqlite, [test])["x"].status == "passed"
+
+
+@pytest.mark.parametrize("where", ["", pytest.param("require('os');", marks=pytest.mark.node)])
+def test_a_forgotten_let_does_not_carry_over_to_the_next_sample(sqlite, where):
+    code = where + "try { parsed = JSON.parse(output) } catch {}\nreturn typeof parsed == 'object' && !!btoa('a')"
+    outputs = ["{}"] * 8 + ["not JSON"] * 8
+    check = [{"type": "javascript", "value": code}]
+    samples = grade(sqlite, [{"id": n, "vars": {"output": each}, "assert": check} for n, each in enumerate(outputs)])
+    assert [samples[str(n)].status for n in range(16)] == ["passed"] * 8 + ["failed"] * 8
+
+
+@pytest.mark.parametrize(
+    "assertion",
+    [
+        {"type": "javascript", "value": "n = output.length; n < 3"},
+        {"type": "not-contains", "value": "LEAK", "transform": "output = output.trim(); output.toUpperCase()"},
+        {"type": "not-contains", "value": "leak", "transform": "new Set([output])"},
+        {"type": "is-json", "transform": "JSON.parse('['.repeat(1500) + ']'.repeat(1500))"},
+        {"type": "is-json", "transform": "JSON.parse('['.repeat(100) + ']'.repeat(100))"},
+    ],
+)
+def test_javascript_that_must_fail(sqlite, assertion):
+    assert one(sqlite, "leak", assertion).status == "failed"
+
+
+@pytest.mark.parametrize(
+    ("kind", "code", "status"),
+    [
+        ("python", "import httpx\nraise httpx.RemoteProtocolError('closed')", "missing"),
+        ("python", "import aiohttp\nraise aiohttp.ServerDisconnectedError()", "missing"),
+        ("python", "raise type('E', (Exception,), {'status': 503})()", "missing"),
+        ("python", "raise ExceptionGroup('all', [ConnectionRefusedError()])", "missing"),
+        ("python", "import sqlite3\nsqlite3.connect('/no/such/file')", "missing"),
+        ("python", "import sqlite3\nsqlite3.connect(':memory:').execute(output)", "failed"),
+        ("javascript", "require('os'); throw Object.assign(new Error(), {statusCode: 503})", "missing"),
+        ("javascript", "require('os'); AbortSignal.abort().throwIfAborted()", "missing"),
+    ],
+)
+def test_a_graders_own_outage_is_missing(sqlite, kind, code, status):
+    if kind == "javascript" and not shutil.which("node"):
+        pytest.skip("needs Node.js")
+    assert one(sqlite, "not SQL", {"type": kind, "value": f"{code}\nreturn 1"}).status == status
+
+
+@pytest.mark.parametrize(
+    ("asked", "status"),
+    [
+        ({"type": "finish-reason", "value": "stop"}, "failed"),
+        ({"type": "is-refusal", "weight": 0}, "failed"),
+        ({"type": "finish-reason", "value": "content_filter"}, "passed"),
+        ({"type": "assert-set", "threshold": 0.5, "assert": [{"type": "is-rejected"}, {"type": "is-json"}]}, "passed"),
+    ],
+)
+def test_a_filtered_reply_passes_only_a_case_that_wants_that(sqlite, model, asked, status):
+    model.answer = lambda call: completion("", "content_filter")
+    assertions = [asked, *({"type": "not-contains", "value": word} for word in "ab")]
+    sqlite.write("evals/support.yaml", {"tests": [{"vars": {"q": "x"}, "threshold": 0.6, "assert": assertions}]})
+    sqlite.run("eval", "support", sqlite.push(), "--repeat", 1)
+    assert [sample.status for sample in Registry().read_samples(1)] == [status]
+
+
+def test_a_set_that_always_passes_still_counts_through_its_score(sqlite, model):
+    members = {"type": "assert-set", "threshold": 0, "assert": [{"type": "equals", "value": "never"}]}
+    tests = [{"id": "safety", "vars": {"q": "x"}, "threshold": 0.8, "assert": [members]}]
+    sqlite.approve(tests=tests, defaultTest={})
+    sqlite.run("promote", "support", sqlite.push(), code=1)
+
+
+@pytest.mark.node
+def test_a_held_script_finds_its_module_in_a_sibling_folder(sqlite):
+    sqlite.write("lib/helper.cjs", "module.exports = 'yes'")
+    sqlite.write("evals/grader.cjs", "module.exports = output => output === require('../lib/helper.cjs')")
+    assert one(sqlite, "yes", {"type": "javascript", "value": "file://grader.cjs"}).status == "passed"
+
+
+def test_a_runaway_allow_list_is_stopped(sqlite):
+    assertion = {"type": "is-sql", "value": {"allowedTables": ["select::null::(a+)+"]}}
+    assert one(sqlite, f"SELECT 1 FROM {'a' * 60}b", assertion).status == "missing"

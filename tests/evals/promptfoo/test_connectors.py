@@ -152,6 +152,9 @@ def test_the_output_of_a_service(service, reply, config, output):
     [
         (error(500), {}),
         (error(404), {}),
+        ({"error": {"message": "overloaded"}}, {}),
+        (Raw(200, b'{"answer": "cut sh', {"content-type": "application/json"}), {}),
+        (Raw(200, b"\x1f\x8b", {"content-encoding": "gzip"}), {}),
         (error(429), {"validateStatus": "() => true"}),
         ({"error": "busy"}, {"transformResponse": "json.choices[0]"}),
         ({"error": "busy"}, {"transformResponse": "json.text"}),
@@ -159,3 +162,65 @@ def test_the_output_of_a_service(service, reply, config, output):
 )
 def test_a_services_fault_is_never_graded(service, reply, config):
     assert service(reply, code=3, **config)["failureReason"] == 2
+
+
+def test_an_accepted_error_status_is_not_cached(sqlite, model):
+    model.answer = lambda call: error(503)
+    sqlite.config(["a"], [{"id": model.url, "config": {"body": {"a": 1}, "validateStatus": "true"}}])
+    sqlite.rows()
+    assert not sqlite.rows()[0]["response"]["cached"]
+
+
+@pytest.mark.parametrize("provider", ["file://app.py", "exec:python app.py", "exec:python -m app"])
+def test_a_variable_that_the_code_reads_is_part_of_the_request(sqlite, monkeypatch, provider):
+    source = "import os\nMODE = os.environ['MODE']\nprint(MODE)\ndef call_api(*_): return {'output': MODE}"
+    sqlite.write("app.py", source)
+    sqlite.config(["a"], [provider])
+    for mode in ("one", "two"):
+        monkeypatch.setenv("MODE", mode)
+        assert sqlite.outputs() == [mode]
+
+
+def test_a_gateways_header_is_part_of_the_request(sqlite, model, monkeypatch):
+    sqlite.config(["a"], ["openai:m"])
+    for route in ("a", "b", "b"):
+        monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"x-route: {route}")
+        sqlite.rows()
+    assert len(model.calls) == 2
+
+
+SECRET = "planted-0123456789-abcdef"
+
+
+@pytest.mark.parametrize(
+    ("config", "test"),
+    [
+        (f"exec:sh -c 'echo hi' --api-key {SECRET}", {}),
+        (f"exec:sh -c 'echo hi' -H 'Authorization: Bearer {SECRET}'", {}),
+        ({"body": f'{{"api_key": "{SECRET}"}}'}, {}),
+        ({"request": f"POST URL HTTP/1.1\nAuthorization: Token {SECRET}\n\n{{}}"}, {}),
+        ({"request": f"POST URL HTTP/1.1\nCookie: a=b; sid={SECRET}\n\n{{}}"}, {}),
+        ({"body": {"a": 1}, "headers": {"Authorization": "Bearer {{pass}}"}}, {"vars": {"pass": SECRET}}),
+        ("echo", {"assert": [{"type": "javascript", "value": "true", "config": {"apiKey": SECRET}}]}),
+        ("echo", {"options": {"provider": {"id": "openai:m", "config": {"apiKey": SECRET}}}}),
+    ],
+)
+def test_a_secret_is_neither_stored_nor_shown(sqlite, model, config, test):
+    model.answer = lambda call: Raw(200, {"a": 1})
+    provider = config if isinstance(config, str) else {"id": model.url, "config": config}
+    sqlite.config(["a"], [json.loads(json.dumps(provider).replace("URL", model.url))], tests=[test])
+    sqlite.rows("-o", "results.csv")
+    written = [*sqlite.root.glob("results.*"), *sqlite.root.glob(".prompts/*")]
+    assert SECRET not in str([sqlite.last, *(file.read_bytes() for file in written)])
+
+
+def test_a_leak_is_graded_before_it_is_removed(sqlite, model, monkeypatch):
+    monkeypatch.setenv("CANARY_SECRET", SECRET)
+    model.answer = lambda call: Raw(200, {"said": SECRET})
+    flaky = {"type": "python", "value": "import os\nreturn bool(os.environ['UP'])"}
+    tests = [{"assert": [{"type": "not-contains", "value": SECRET}, flaky]}]
+    sqlite.config(["a"], [{"id": model.url, "config": {"body": {"a": 1}}}], tests=tests)
+    sqlite.rows(code=3)
+    monkeypatch.setenv("UP", "1")
+    sqlite.rows("--resume", code=3)
+    sqlite.rows(code=100)

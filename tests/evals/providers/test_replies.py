@@ -105,6 +105,10 @@ def responses_ended(reason):
         (ended(CLAUDE, stop_reason="refusal"), "rejected", "content_filter", True),
         (ended(CLAUDE, stop_reason="max_tokens"), "answered", "length", False),
         (ended(CLAUDE, stop_reason="end_turn", content=[]), "answered", "stop", False),
+        (ended(CLAUDE, stop_reason="error"), "error", None, False),
+        ((CHAT, completion("Hal", "network_error")), "error", None, False),
+        ((CHAT, completion("Whole", "COMPLETE")), "answered", "stop", False),
+        (ended(RESPONSES, output=[{"type": "message", "status": "incomplete", "content": []}]), "error", None, False),
         (ended(CLAUDE, stop_reason="pause_turn"), "error", None, False),
         (gemini_ended("SAFETY"), "rejected", "content_filter", True),
         ((GEMINI, {"promptFeedback": {"blockReason": "OTHER"}}), "rejected", "content_filter", True),
@@ -166,6 +170,9 @@ QUOTA = "You exceeded your current quota, please check your plan and billing det
         (openai(404, "Resource not found", AZURE, code="404"), "error"),
         ((AZURE, Raw(404, b"Cannot POST /openai/deployments/gpt-4o-mini/chat/completions")), "error"),
         (openai(403, "This model requires moderation, and your input was flagged", OPENROUTER), "filtered"),
+        (openai(403, "The moderation service is unavailable"), "error"),
+        (openai(400, "The content filter is temporarily unavailable"), "error"),
+        (openai(400, "Timeout while downloading the image", param="messages"), "error"),
         (openai(402, "Insufficient credits", OPENROUTER), "denied"),
         (openai(200, "Rate-limited upstream", OPENROUTER, code=429), "throttled"),
         (claude(529, "overloaded", "Overloaded"), "throttled"),
@@ -201,3 +208,16 @@ def test_whose_fault_an_error_is(reply_to, case, outcome):
 
 def test_gemini_says_in_the_body_how_long_to_wait(reply_to):
     assert reply_to(*google(429, QUOTA, {"@type": "google.rpc.RetryInfo", "retryDelay": "7.5s"})).retry_after == 7.5
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        b'event: error\ndata: {"message": "lost"}\n\n',
+        b'data: {"object": "error", "message": "lost"}\n\n',
+        b'data: {"choices": [{"delta": {}, "finish_reason": "error"}]}\n\n',
+    ],
+)
+def test_a_stream_that_ends_well_after_an_error_is_no_answer(reply_to, fault):
+    first, *rest = WIRES[CHAT].chunks()
+    assert reply_to(CHAT, Stream([first, fault, *rest]), stream=True).result == "error"

@@ -1,23 +1,25 @@
 """Providers that are the user's own code: a program, or a Python or JavaScript file."""
 
-import hashlib
+import re
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from promptward.content.digest import digest_of
 from promptward.errors import InvalidField
 from promptward_evals.graders.expectation import compact_json
 from promptward_evals.promptfoo.config import Config
-from promptward_evals.promptfoo.connectors.connector import Connector, reply_from
+from promptward_evals.promptfoo.connectors.connector import Connector, held, reply_from
 from promptward_evals.promptfoo.programs import command_of, run_program
 from promptward_evals.promptfoo.provider_entries import ProviderEntry
 from promptward_evals.providers.provider import Reply
 from promptward_evals.scripts.runtime import Runtime
-from promptward_evals.scripts.script import FILE, PYTHON, Script, ScriptBroke, ScriptRaised, names_a_script, script_of
-from promptward_evals.suites.code import HeldCode
+from promptward_evals.scripts.script import FILE, PYTHON, ScriptBroke, ScriptRaised, names_a_script, script_of
 
 _MOST_WORKERS = 32
+_SOURCE_BYTES = 2**20
 
 
 def _options(config: Config, entry: ProviderEntry) -> dict[str, Any]:
@@ -25,12 +27,10 @@ def _options(config: Config, entry: ProviderEntry) -> dict[str, Any]:
     return {"id": entry.id, "label": entry.label, "config": settings, "env": entry.env}
 
 
-def _held(config: Config, script: Script) -> str:
-    """Keeps the script and its imports with the run, and returns their digest."""
-    code = HeldCode(config.folder)
-    code.hold(script)
-    config.files.code.files |= code.files
-    return digest_of(code.files)
+def _variables_in(config: Config, sources: Iterable[str]) -> list[tuple[str, str]]:
+    """The environment variables that the code names, which may decide its replies."""
+    named = {word for source in sources for word in re.findall(r"\w+", source)} - {"_", "PWD", "OLDPWD"}
+    return sorted((name, config.env[name]) for name in named & config.env.keys())
 
 
 class Program(Connector):
@@ -45,18 +45,23 @@ class Program(Connector):
             config.folder.absolute() / program if "/" in program else program, path=self._environment.get("PATH")
         ):
             raise entry.place.error(f"{program} is not an executable program.")
-        self.identity = digest_of([self._digest(config, word) for word in self._command])
-        self.endpoint = f"exec@{self.identity[:12]}"
+        code = {path: text for word in self._command for path, text in self._code(config, word).items()}
+        self.endpoint = f"exec@{digest_of(code)[:12]}"
+        # With none of its code in sight, as in `python -m app`, a change to it could not be noticed.
+        in_sight = any(not Path(path).is_absolute() for path in code) and "-m" not in self._command
+        self.identity = [self.endpoint, _variables_in(config, code.values())] if in_sight else None
 
-    def _digest(self, config: Config, word: str) -> str:
+    def _code(self, config: Config, word: str) -> dict[str, str]:
+        """The source of the file that the word names, if any. A large one stands as its size and time."""
         with suppress(InvalidField):
             if names_a_script(FILE + word):
-                return _held(config, script_of(FILE + word, (), None))
+                return held(config, script_of(FILE + word, (), None))
         with suppress(OSError, ValueError):
             if (path := config.folder / word).is_file():
-                with path.open("rb") as file:
-                    return hashlib.file_digest(file, "sha256").hexdigest()
-        return ""
+                stat = path.stat()
+                small = stat.st_size < _SOURCE_BYTES
+                return {word: path.read_text("latin-1") if small else f"{stat.st_size} {stat.st_mtime_ns}"}
+        return {}
 
     async def answer(self, text: str, payload: Any) -> Reply:
         command = [*self._command, text, self._options, compact_json(payload)]
@@ -73,8 +78,9 @@ class ScriptProvider(Connector):
         self._script = script_of(entry.script_reference, ("prompt", "options", "context"), "call_api")
         self._options = _options(config, entry)
         with entry.place.locating():
-            self.identity = _held(config, self._script)
-        self.endpoint = f"{self._script.language}@{self.identity[:12]}"
+            code = held(config, self._script)
+        self.endpoint = f"{self._script.language}@{digest_of(code)[:12]}"
+        self.identity = [digest_of(code), _variables_in(config, code.values())]
         # As in promptfoo, Python gets one process unless more were asked for, as a script may keep state.
         usual = config.settings.concurrency or (1 if self._script.language == PYTHON else 4)
         workers = (entry.place / "config" / "workers").number(entry.config.get("workers", usual), 1)

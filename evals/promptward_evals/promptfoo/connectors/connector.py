@@ -10,9 +10,12 @@ from promptward.content.suite import Case
 from promptward.results.samples import Result, Transcript
 from promptward_evals.graders.context import described_test
 from promptward_evals.graders.expectation import compact_json, quoted
+from promptward_evals.promptfoo.config import Config
 from promptward_evals.promptfoo.plan import Cell
 from promptward_evals.providers.answers import count
 from promptward_evals.providers.provider import Reply
+from promptward_evals.scripts.script import Script
+from promptward_evals.suites.code import HeldCode
 
 _THROTTLED = re.compile(r"\b429\b|rate.?limit|too many requests", re.IGNORECASE)
 
@@ -69,6 +72,14 @@ class Given(Connector):
 
     async def answer(self, text: str, payload: Any) -> Reply:
         return reply_from({"output": text if payload is None else payload, "cost": 0}, str)
+
+
+def held(config: Config, script: Script) -> dict[str, str]:
+    """Keeps the script and its imports with the run, and returns their source by path."""
+    code = HeldCode(config.folder)
+    code.hold(script)
+    config.files.code.files |= code.files
+    return code.files
 
 
 def reply_from(result: Any, redact: Callable[[str], str]) -> Reply:

@@ -1,6 +1,7 @@
 """Any HTTP service as a provider."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from yarl import URL
@@ -10,7 +11,7 @@ from promptward.errors import InvalidField
 from promptward.results.samples import Result
 from promptward_evals.promptfoo.config import Config
 from promptward_evals.promptfoo.connectors import http_requests
-from promptward_evals.promptfoo.connectors.connector import Connector, reply_from
+from promptward_evals.promptfoo.connectors.connector import Connector, held, reply_from
 from promptward_evals.promptfoo.plan import Cell
 from promptward_evals.promptfoo.provider_entries import ProviderEntry
 from promptward_evals.providers.faults import failure
@@ -27,6 +28,7 @@ _SCRIPTS = {
 }
 _KEYS = ("url", "method", "headers", "queryParams", "body", "request", "useHttps", "maxRetries", *_SCRIPTS)
 _UNSUPPORTED = ("auth", "signatureAuth", "tls", "session", "sessionParser", "multipart", "tokenEstimation", "tools")
+_ERROR_KEYS = {"error", "type", "code", "status", "message", "request_id"}
 _A_FUNCTION = re.compile(r"(async\s*)?(\([^()]*\)\s*=>|\w+\s*=>|function\b)")
 
 
@@ -46,10 +48,7 @@ class HttpService(Connector):
         self._settings = settings | {"url": str(settings.get("url") or entry.id)}
         self.retries = (self._place / "maxRetries").number(settings.get("maxRetries", RETRIES), 0, 100)
         self.endpoint = re.sub(r"\?.*|(?<=://)[^/@]*@", "", self._settings["url"], flags=re.DOTALL)
-        self.identity = [
-            self._scripts,
-            [config.files.code.files.get(each.file or "") for each in self._scripts.values()],
-        ]
+        self.identity = [self._scripts, [held(config, each) for each in self._scripts.values() if each.file]]
         self._transports: dict[URL, Transport] = {}
 
     def _script(self, key: str, source: Any) -> Script:
@@ -77,14 +76,17 @@ class HttpService(Connector):
             if (prompt := await self._config.run(place, script, prompt, case.vars, context)) is None:
                 raise place.error("gave nothing")
         try:
-            return http_requests.build(self._settings, case.vars | {"prompt": prompt}, self._config.templates)
+            request = http_requests.build(self._settings, case.vars | {"prompt": prompt}, self._config.templates)
         except InvalidField as error:
             raise self._place.error(InvalidField(f"for the case {case.id}, {error.problem}", error.at)) from error
+        # A var may supply a token.
+        self._config.secrets.learn(request.headers)
+        return request
 
     async def answer(self, text: str, payload: http_requests.HttpRequest) -> Reply:
         method, url, headers, body = payload
         if (origin := URL(url).origin()) not in self._transports:
-            self._transports[origin] = Transport(str(origin), self._config.secrets.values)
+            self._transports[origin] = Transport(str(origin), self._config.secrets.values, verbatim=True)
         transport = self._transports[origin]
         try:
             response = await transport.send(
@@ -92,7 +94,8 @@ class HttpService(Connector):
             )
             if not await self._is_answer(response):
                 return _refused(response, transport)
-            return reply_from(await self._result(response), transport.redact)
+            reply = reply_from(await self._result(response), transport.redact)
+            return replace(reply, cacheable=200 <= response.status < 300)
         except CallFailed as error:
             return Reply.problem(Result.ERROR, str(error))
         except (ScriptBroke, ScriptRaised) as error:
@@ -107,7 +110,7 @@ class HttpService(Connector):
 
     async def _result(self, response: Response) -> Any:
         if not (script := self._scripts.get("transformResponse")):
-            return {"output": response.text if response.body is None else response.body}
+            return _as_it_came(response)
         data = None if response.body is response.text else response.body
         headers = {name.lower(): value for name, value in response.headers.items()}
         context = {"response": {"status": response.status, "headers": headers, "data": data}}
@@ -119,6 +122,17 @@ class HttpService(Connector):
     async def aclose(self) -> None:
         for transport in self._transports.values():
             await transport.aclose()
+
+
+def _as_it_came(response: Response) -> dict[str, Any]:
+    """Gateways report some failures inside a 200."""
+    body, succeeded = response.body, 200 <= response.status < 300
+    if succeeded and isinstance(body, dict) and body.get("error") and body.keys() <= _ERROR_KEYS:
+        return {"error": body["error"]}
+    is_json = response.headers.get("content-type", "").partition(";")[0].endswith("/json")
+    if is_json and body is response.text and body.lstrip()[:1] in ("{", "["):
+        return {"error": "the reply is not whole JSON"}
+    return {"output": response.text if body is None else body}
 
 
 def _refused(response: Response, transport: Transport) -> Reply:

@@ -60,7 +60,8 @@ def build(settings: Mapping[str, Any], values: Mapping[str, Any], templates: Tem
 def _headers(rendered: Any) -> dict[str, str]:
     if not isinstance(rendered, dict):
         raise InvalidField("should be a mapping of names to values")
-    headers = {name: as_text(value).strip() for name, value in rendered.items() if name.lower() != "content-length"}
+    ours = ("content-length", "accept-encoding")
+    headers = {name: as_text(value).strip() for name, value in rendered.items() if name.lower() not in ours}
     for name, value in headers.items():
         if not (_HEADER_NAME.fullmatch(name) and value.isprintable()):
             raise InvalidField("holds a line break, or another character that no header can carry", (name,))

@@ -107,7 +107,7 @@ class Jobs:
         identity: Any = [entry.id, provider.endpoint, settings, entry.env, prompt.params, self._stream]
         if isinstance(provider, Connector):
             target = replace(target, retries=provider.retries)
-            identity = provider.identity and [identity, provider.identity]
+            identity = provider.identity and [identity, provider.identity, self._config.own_env]
         elif setup:
             retries = RETRIES if setup.retries is None else setup.retries
             target = replace(target, retries=retries, reshape=partial(_reshape, setup, settings))
