@@ -67,6 +67,7 @@ def test_a_heading_supplies_the_variable_that_it_spells(sqlite):
         ('q,__expected\n"a,b\nc,d\n', r"cases.csv:2: .*quote"),
         ("q,__expcted\na,b\n", "Did you mean '__expected'"),
         ("q,Expected\na,b\n", "Call the column __expected"),
+        ("q,2024\nWho?,Me\nCapital,Paris\n", "line 1 or line 3 could be the header"),
         ("q,Q\na,b\n", "two columns"),
         ("q,__expected\na,contians: x\n", r"cases.csv:2: .*Did you mean 'contains'"),
         ("q,__expected\na,not contains: x\n", "Did you mean 'not-contains'"),
@@ -260,3 +261,13 @@ def test_weakenings_through_scores_are_marked(sqlite):
     sqlite.approve(**suite(1, hard, [hard]))
     weaker = sqlite.json("suite", "diff", sqlite.suite(**suite(0.001, easy, [hard, easy])))["weaker"]
     assert [each.split(":")[0] for each in weaker] == ["prices", "a", "b"]
+
+
+@pytest.mark.parametrize("name", ["answer_v1.2", "2024 answer", "gpt-4.1 answer"])
+def test_no_case_is_taken_for_the_header(sqlite, name):
+    cases = cases_from(sqlite, "c.csv", f"q,{name}\nWho?,Me\nCapital of France,Paris\n")
+    assert [each[1][name] for each in cases] == ["Me", "Paris"]
+
+
+def test_row_numbers_from_pandas_are_passed_over(sqlite):
+    assert [each[1] for each in cases_from(sqlite, "c.csv", ",q,a\n0,x,y\n")] == [{"q": "x", "a": "y"}]

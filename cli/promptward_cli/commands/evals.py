@@ -115,6 +115,7 @@ def evaluate(
     failed: promptfoo.Failed = None,
     errors: promptfoo.Errors = None,
     ignored: promptfoo.Ignored = False,
+    ignored_width: promptfoo.IgnoredWidth = None,
 ) -> None:
     """Run the suite on versions or working files, side by side. Without a name, run a promptfoo config.
 

@@ -68,6 +68,7 @@ Errors = Annotated[
 ]
 # CI scripts pass these. Nothing is ever shared, and a log gets no progress bar anyway.
 Ignored = Annotated[bool, typer.Option("--no-share", "--no-progress-bar", "--verbose", hidden=True)]
+IgnoredWidth = Annotated[int | None, typer.Option("--table-cell-max-length", hidden=True)]
 
 _TAKE_SEVERAL = ("-c", "--config", "-o", "--output", "-p", "--prompts", "-r", "--providers")
 

@@ -1,11 +1,28 @@
 """What scripts and exports are told about a case and its reply, under promptfoo's names."""
 
+import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from promptward.content.suite import Case
+from promptward.errors import InvalidInput
 from promptward.results.samples import Attempt, Check
 from promptward_evals.graders.replies import Answer
+
+_NOT_IN_CONTEXT = re.compile(
+    r"\b(?:context|ctx)\W{1,3}(?:provider\W{1,4}(?:id\(\)|callApi)|prompt\W{1,4}(?:raw|label)\b"
+    r"|providerResponse\W{1,4}(?:guardrails|logProbs)|logProbs)"
+)
+
+
+def check_reads(name: str, source: str) -> None:
+    """Otherwise every sample would fail, or pass, on a value that is not there."""
+    if read := _NOT_IN_CONTEXT.search(source):
+        raise InvalidInput(
+            f"{name} reads `{read[0]}`, which is not supported. `context.prompt` and `context.provider.id` are text, "
+            "and replies have no guardrails or log probabilities."
+        )
 
 
 def _present(**fields: Any) -> dict[str, Any]:
@@ -24,10 +41,12 @@ def token_usage(input_tokens: int | None, output_tokens: int | None) -> dict[str
 
 def described_response(attempt: Attempt, output: Any) -> dict[str, Any]:
     transcript = attempt.transcript
-    return _present(
+    extras = transcript.extras or {}
+    usage = token_usage(attempt.input_tokens, attempt.output_tokens) | extras.get("tokenUsage", {})
+    return extras | _present(
         output=output,
         error=transcript.error,
-        tokenUsage=token_usage(attempt.input_tokens, attempt.output_tokens),
+        tokenUsage=usage,
         cost=attempt.cost,
         cached=attempt.replayed,
         latencyMs=attempt.latency_ms,
@@ -55,13 +74,15 @@ def described_checks(assertions: Sequence[dict[str, Any]], checks: Sequence[Chec
 
 
 def script_context(case: Case, answer: Answer, config: Any) -> dict[str, Any]:
-    request, response = answer.request, described_response(answer.attempt, answer.output)
+    request = answer.request
+    response = described_response(answer.attempt, answer.output if answer.whole is None else answer.whole)
+    own = {"id": request.prompt.model, "label": "", "config": request.prompt.params}
     return {
         "vars": case.vars,
-        "prompt": request.messages if request.text is None else request.text,
-        "test": described_test(case),
+        "prompt": json.dumps(request.messages, indent=2, ensure_ascii=False) if request.text is None else request.text,
+        "test": described_test(case) | {"options": case.options},
         "config": config or {},
-        "provider": {"id": request.prompt.model, "label": getattr(request, "provider_label", "")},
+        "provider": getattr(request, "provider", own),
         "providerResponse": response,
         "metadata": response["metadata"],
     }

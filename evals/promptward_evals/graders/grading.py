@@ -14,7 +14,7 @@ from promptward.results.samples import Attempt, Check, Grade, Result
 from promptward_evals.graders import assertions as preparing
 from promptward_evals.graders.assertions import FROM_CONFIG, Assertion
 from promptward_evals.graders.catalogue import IS_REJECTED, TYPES
-from promptward_evals.graders.context import described_checks, script_context
+from promptward_evals.graders.context import check_reads, described_checks, script_context
 from promptward_evals.graders.expectation import Expectation, Scored, quoted
 from promptward_evals.graders.replies import Answer, ReplyExpectation, Unknown
 from promptward_evals.graders.scoring import Found, combined, metrics_of, returned_by_script
@@ -47,6 +47,8 @@ class Grader:
         scripts = [script for listed in self._assertions.values() for each in listed for script in each.scripts()]
         transforms = [script for listed in self._transforms.values() for script in listed]
         await self._runtime.check([*scripts, *transforms, *self._scorers.values()])
+        for script in dict.fromkeys([*scripts, *transforms]):
+            check_reads(script.file or quoted(script.code), self._runtime.source_of(script))
 
     async def grade(self, case: Case, request: Request, attempt: Attempt, first: Script | None = None) -> Grade:
         """`first` is a transform that precedes the case's own."""
@@ -78,7 +80,7 @@ class Grader:
             checks.append(final := await self._scored(case, checks, metrics))
             if final.passed is None:
                 return Grade(*of, None, None, [final])
-            passed, score = final.passed, final.score
+            passed, score, metrics = final.passed, final.score, (metrics or {}) | (final.metrics or {}) or None
         elif not passed and all(check.passed for check in checks):
             checks.append(Check("threshold", False, score or 0, reason))
         return Grade(*of, passed, score, checks, metrics=metrics, output=answer.output if transforms else None)
@@ -88,7 +90,7 @@ class Grader:
         name, members = assertion.name, None
         try:
             if assertion.transform:
-                answer = await self._transformed(assertion.transform, case, answer)
+                answer = (await self._transformed(assertion.transform, case, answer))._replace(whole=answer.output)
             if assertion.members:
                 own = assertion.written.get("threshold")
                 deciding = threshold if own is None else own
@@ -149,14 +151,15 @@ class Grader:
         return answer._replace(output=output)
 
     async def _scored(self, case: Case, checks: Sequence[Check], metrics: dict[str, float] | None) -> Check:
-        context = {"threshold": case.threshold, "componentResults": described_checks(case.assertions, checks)}
+        context: dict[str, Any] = {"componentResults": described_checks(case.assertions, checks)}
+        context |= {} if case.threshold is None else {"threshold": case.threshold}
         try:
             value = await self._runtime.call(self._scorers[case.id], metrics or {}, context)
-            passed, score, reason, _ = returned_by_script(value, self._scorers[case.id], None)
+            passed, score, reason, named = returned_by_script(value, self._scorers[case.id], None)
         except (ScriptBroke, ScriptRaised) as error:
             return _failed("assertScoringFunction", "the function", error, case)
         score = float(passed) if score is None else score
-        return Check("assertScoringFunction", passed, score, self._runtime.redact(reason))
+        return Check("assertScoringFunction", passed, score, self._runtime.redact(reason), metrics=named)
 
 
 def _negated(kind: str, score: float | None, threshold: float | None) -> float | None:

@@ -17,12 +17,16 @@ class Unknown(Exception):
 
 
 class Answer(NamedTuple):
-    """A reply as assertions see it. `output` is what the transforms made of it, which need not be text."""
+    """A reply as assertions see it. `output` is what the transforms made of it, which need not be text.
+
+    Under an assertion's own transform, `whole` is the output before it.
+    """
 
     output: Any
     attempt: Attempt
     request: Request
     cost: float | None
+    whole: Any = None
 
     @property
     def text(self) -> str:
@@ -121,7 +125,10 @@ def tool_call_f1(value: Any, threshold: float | None) -> ReplyExpectation:
 
 def valid_calls() -> ReplyExpectation:
     def test(answer: Answer) -> bool | str:
-        schemas = {tool.name: tool.parameters for tool in answer.request.prompt.tools}
+        prompt = answer.request.prompt
+        legacy = (prompt.params.get("extra_body") or {}).get("functions") or ()
+        schemas = {each.get("name"): each.get("parameters", {}) for each in legacy if isinstance(each, dict)}
+        schemas |= {tool.name: tool.parameters for tool in prompt.tools}
         if not (calls := _calls(answer)):
             return "it calls no tool"
         for call in calls:

@@ -35,7 +35,8 @@ def returned_by_script(value: Any, script: Script, threshold: float | None) -> F
         score = value.get("score", float(passed))
         if _is_score(score):
             named = value.get("namedScores") or value.get("named_scores")
-            metrics = {name: each for name, each in named.items() if _is_score(each)} if type(named) is dict else None
+            pairs = named.items() if type(named) is dict else ()
+            metrics = {name: float(each) for name, each in pairs if _is_score(each) or type(each) is bool} or None
             # As in promptfoo, JavaScript's own verdict is final.
             passed = passed and (threshold is None or script.language != PYTHON or score >= threshold)
             return Found(passed, value.get("score"), str(value.get("reason") or reason), metrics)

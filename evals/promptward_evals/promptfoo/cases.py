@@ -1,5 +1,6 @@
 """Turns a config's tests into cases whose vars and assertions are filled in."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,12 +12,14 @@ from promptward.errors import InvalidField, under
 from promptward_evals.graders.assertions import FROM_CONFIG
 from promptward_evals.promptfoo.config import Config
 from promptward_evals.promptfoo.places import Place
-from promptward_evals.promptfoo.prompts import ConfigPrompt
+from promptward_evals.promptfoo.prompts import ConfigPrompt, structure_of
 from promptward_evals.promptfoo.tests import ConfigTest, merged
 from promptward_evals.scripts.script import names_a_script, script_of
 from promptward_evals.suites.cases import CaseBuilder
 from promptward_evals.suites.formats import DefaultTestFormat, TestFormat
 from promptward_evals.suites.values import values_for
+
+_PACKAGE = re.compile(r"package:[@\w./-]+:[\w.$]+")
 
 
 class ConfigCase(NamedTuple):
@@ -33,6 +36,7 @@ class ConfigCases:
     def __init__(self, config: Config, defaults: ConfigTest, prompts: Sequence[ConfigPrompt]) -> None:
         self._config, self._defaults, self._prompts = config, defaults, prompts
         self._wanted = frozenset().union(*(prompt.variables for prompt in prompts))
+        self._has_text_prompt = any(isinstance(structure_of(prompt.raw), str) for prompt in prompts)
         self._ids: Counter[str] = Counter()
         if config.is_on("DISABLE_VAR_EXPANSION"):
             defaults.shared["options"] = defaults.shared.get("options", {}) | {"disableVarExpansion": True}
@@ -92,10 +96,13 @@ class ConfigCases:
         return str(result["output"].strip() if script.language == "python" else result["output"])
 
     def _filled(self, case: Case, values: dict[str, Any], place: Place) -> Case:
+        for value in (*values.values(), *(each.get("value") for each in case.assertions)):
+            if isinstance(value, str) and _PACKAGE.fullmatch(value):
+                raise InvalidField(f"{value} is not supported. Export it from a file, and name that with file://.")
         if lacking := self._wanted - values.keys():
             # A column headed `Order ID` supplies `order_id`.
             values = values | values_for(values, lacking)
-        values = self._config.templates.resolved(values, place)
+        values = self._config.templates.resolved(values, place, whole=self._has_text_prompt)
         self._ids[case.id] += 1
         while (case_id := f"{case.id}#{self._ids[case.id]}".removesuffix("#1")) != case.id and case_id in self._ids:
             self._ids[case.id] += 1

@@ -105,7 +105,7 @@ class Config:
         if not is_reference(value) or names_a_script(value):
             return value
         with place.locating():
-            loaded = self.files.load(value)
+            loaded = self.files.load(value, strip=False)
         return str(loaded) if isinstance(loaded, str) else loaded
 
     async def run(self, place: Place, script: Script, *arguments: Any) -> Any:

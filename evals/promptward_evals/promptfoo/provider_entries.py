@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from promptward.files import YAML_SUFFIXES
+from promptward_evals.graders.json_values import parsed
 from promptward_evals.promptfoo.config import Config
 from promptward_evals.promptfoo.places import Place
 from promptward_evals.scripts.script import FILE, names_a_script
 from promptward_evals.suites.references import is_reference
 
 _KEYS = ("id", "label", "config", "prompts", "transform", "delay", "env")
+_NUMBERS = ("temperature", "top_p", "top_k", "seed", "max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +89,9 @@ def _entry(config: Config, place: Place, written: Any) -> ProviderEntry:
         raise place.error("a provider needs an `id`, such as openai:gpt-4o-mini")
     at, settings = config.followed(place / "config", keys.get("config"))
     settings = config.templates.with_env(config.with_files(at, at.mapping(settings)), at)
+    # A value from the environment is text.
+    numbers = {key: parsed(each) for key, each in settings.items() if key in _NUMBERS and isinstance(each, str)}
+    settings |= {key: each for key, each in numbers.items() if type(each) in (int, float)}
     config.secrets.learn([keys["id"], settings])
     with place.locating():
         transform = keys.get("transform") and config.files.transform((place / "transform").text(keys["transform"]))

@@ -62,25 +62,26 @@ class Templates:
             if name not in self._env:
                 self._warnings.add(place, f"the environment has no {name}, so it is empty here.")
 
-    def resolved(self, values: Mapping[str, Any], place: Place) -> dict[str, Any]:
-        """Text loses one final newline, and may refer to other vars."""
+    def resolved(self, values: Mapping[str, Any], place: Place, *, whole: bool) -> dict[str, Any]:
+        """Text loses one final newline, and may refer to other vars. With `whole`, it is a template in full."""
         values = {name: each.removesuffix("\n") if isinstance(each, str) else each for name, each in values.items()}
         pending = {name for name, each in values.items() if isinstance(each, str) and has_tags(each)}
         while pending:
             # Those that refer to none of the others go first, so that a filter is applied to a finished value.
             ready = {name for name in pending if pending.isdisjoint(_reads(values[name]) - {name})} or pending
-            values |= {name: self._var(name, values, place) for name in ready}
+            values |= {name: self._var(name, values, place, whole) for name in ready}
             pending = pending - ready
         return values
 
-    def _var(self, name: str, values: Mapping[str, Any], place: Place) -> str:
+    def _var(self, name: str, values: Mapping[str, Any], place: Place, whole: bool) -> str:
         source, others = values[name], {key: each for key, each in values.items() if key != name}
         self.warn_of_unset(source, place)
         # Much text only looks like a template. It is data, and arrives as typed.
         with suppress(InvalidField):
-            if nunjucks.parse(source).variables - {"env"} <= others.keys():
+            if whole and nunjucks.parse(source).variables - {"env"} <= others.keys():
                 source = self.render(source, others)
             else:
+                source = _PLAIN_ENV_TAG.sub(lambda tag: self.render(tag[0], {}), source)
                 source = _PLAIN_TAG.sub(lambda tag: self.render(tag[0], others) if tag[1] in others else tag[0], source)
         if len(source) > limits.FILE_BYTES:
             raise (place / "vars" / name).error("grows past the limit of a file's size.")

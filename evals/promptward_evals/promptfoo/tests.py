@@ -105,6 +105,8 @@ async def _sources(config: Config, place: Place, entry: Any) -> list[Place]:
 
 def _test(config: Config, place: Place, written: Any) -> ConfigTest:
     test = place.mapping(written)
+    if test and test.keys().isdisjoint(_TEST_KEYS - {"id", "tags"}) and not test.keys() <= _TEST_KEYS:
+        raise place.error(f"has only the keys {', '.join(test)}. Put a test's variables under `vars`.")
     if not test.keys() <= _TEST_KEYS:
         test = config.warnings.known_keys(place, test, _TEST_KEYS)
     own = {key: test.pop(key) for key in _OWN_KEYS.intersection(test)}

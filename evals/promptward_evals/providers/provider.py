@@ -9,7 +9,10 @@ from promptward.results.samples import Result, Transcript
 
 @dataclass(slots=True)
 class Reply:
-    """`retry_after` is the wait, in seconds, that the provider asked for. `throttled` means too many calls."""
+    """`retry_after` is the wait, in seconds, that the provider asked for. `throttled` means too many calls.
+
+    `latency_ms` is set only by a provider that times itself.
+    """
 
     result: Result
     transcript: Transcript
@@ -20,6 +23,7 @@ class Reply:
     throttled: bool = False
     first_token_ms: float | None = None
     cacheable: bool = True
+    latency_ms: float | None = None
 
     @classmethod
     def problem(cls, result: Result, error: str, retry_after: float | None = None) -> "Reply":

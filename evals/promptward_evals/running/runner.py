@@ -171,7 +171,7 @@ class Runner:
                 reply = await job.target.provider.complete(job.request)
         except TimeoutError:
             reply = Reply.problem(Result.TIMEOUT, f"no reply within {self._options.timeout:g} s")
-        latency_ms = round((time.perf_counter() - started) * 1000, 3)
+        latency_ms = round((time.perf_counter() - started) * 1000, 3) if reply.latency_ms is None else reply.latency_ms
         answered = reply.result == Result.ANSWERED
         if answered and job.target.reshape:
             job.target.reshape(reply)

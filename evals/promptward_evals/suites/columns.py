@@ -60,7 +60,8 @@ def _test(header: list[str], special: list[str | None], cells: list[str]) -> dic
         name, column = (header[index], special[index]) if index < len(header) else ("", None)
         if name and not column:
             test["vars"][name] = cell
-        elif not cell.strip():
+        # pandas saves its row numbers in a first column without a name.
+        elif not cell.strip() or (not column and index == 0 and cell.isdecimal()):
             continue
         elif not column:
             raise InvalidField(f"cell {index + 1} is under no column name. Quote a cell that holds the separator.")
@@ -120,5 +121,6 @@ def _assertion(cell: str) -> dict[str, Any]:
         # With a capital, `Cost: 5` and `Grade: A` are answers.
         if name not in _ALSO_WORDS and looks_like_a_type(name.lower(), has_settings=has_settings):
             threshold = match["threshold"] and _number(match["threshold"])
-            return {"type": name, "value": (match["value"] or "").strip() or None, "threshold": threshold}
+            value = (match["value"] or "").strip()
+            return {"type": name, "value": value if value or name.endswith("equals") else None, "threshold": threshold}
     return {"type": "equals", "value": cell}

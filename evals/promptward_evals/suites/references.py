@@ -42,7 +42,7 @@ class References:
             self._vars[value] = str(loaded) if isinstance(loaded, str) else compact_json(loaded)
         return self._vars[value]
 
-    def load(self, reference: str, parsed: tuple[str, ...] = YAML_SUFFIXES) -> Any:
+    def load(self, reference: str, parsed: tuple[str, ...] = YAML_SUFFIXES, *, strip: bool = True) -> Any:
         path = self.folder / reference.removeprefix(FILE)
         if (suffix := path.suffix.lower()) in _NOT_READ:
             raise InvalidField(f"{suffix} files are not supported. Text, JSON, YAML and images are.")
@@ -51,7 +51,9 @@ class References:
                 from base64 import b64encode
 
                 return f"data:image/{_IMAGES[suffix]};base64,{b64encode(read_bytes(path)).decode()}"
-            return read_document(path).value if suffix in parsed else FromFile(read_text(path).strip())
+            if suffix in parsed:
+                return read_document(path).value
+            return FromFile(read_text(path).strip() if strip else read_text(path))
         except InvalidInput as error:
             raise InvalidField(str(error)) from error
 

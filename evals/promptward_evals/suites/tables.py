@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30
 _SPECIAL_NAME = re.compile(r"__[a-z]{2}", re.IGNORECASE)
 _COLUMN_NAME = re.compile(r"[^\W\d][\w :-]*(\([^()]*\))?")
-_ODD_NAME = re.compile(r"\D{1,40}")
+_ODD_NAME = re.compile(r"(?=.*[^\W\d]).{1,60}|\D{1,40}")
 
 
 class Row(NamedTuple):
@@ -36,22 +37,30 @@ def read_separated(path: Path, naming: str = "") -> list[Row]:
         raise _no_header(path)
     _, line, separator = max(headers, key=lambda header: header[0])
     spaced = f"{separator} " in text.split("\n", line)[line - 1]
-    return _from_header(_rows(text, separator, spaced, path), line)
+    return _from_header(_rows(text, separator, spaced, path), line, path)
 
 
 def from_header(rows: list[Row], path: Path) -> list[Row]:
     if not (headers := list(_headers(rows[:_HEADER_WITHIN]))):
         raise _no_header(path)
-    return _from_header(rows, max(headers)[1])
+    return _from_header(rows, max(headers)[1], path)
 
 
 def _no_header(path: Path) -> InvalidInput:
     return InvalidInput(f"{shown(path)} has no header row. Name each column after its variable.")
 
 
-def _from_header(rows: list[Row], line: int) -> list[Row]:
+def _from_header(rows: list[Row], line: int, path: Path) -> list[Row]:
     """A header that is repeated further down comes from joining files."""
     names = [name.strip() for name in next(row.cells for row in rows if row.line == line)]
+    width = sum(map(bool, names))
+    if width > 1 and not any(map(_SPECIAL_NAME.match, names)):
+        for above in takewhile(lambda row: row.line < line, rows):
+            if sum(bool(cell.strip()) for cell in above.cells) >= width:
+                raise InvalidInput(
+                    f"{shown(path)}: line {above.line} or line {line} could be the header. "
+                    "Remove any title, and start each column's name with a letter."
+                )
     below = (row for row in rows if row.line > line and [cell.strip() for cell in row.cells] != names)
     return [Row(line, names), *below]
 

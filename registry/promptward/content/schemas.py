@@ -4,6 +4,7 @@ from typing import Any
 
 import jsonschema_rs
 
+from promptward.content.schema_formats import FORMATS
 from promptward.errors import InvalidField, KeyPath, did_you_mean
 
 _IN_PLACE = [
@@ -61,30 +62,39 @@ _PLAIN = [
 
 
 def validator_for(schema: Any, at: KeyPath = (), *, for_grading: bool = False) -> jsonschema_rs.Validator:
-    """A grading schema may hold no unknown keyword, because a misspelt one would pass every output."""
+    """A grading schema may hold no unknown keyword or format, because a misspelt one would pass every output."""
     if for_grading:
-        _check_keywords(schema, at)
+        schema = _checked(schema, at)
+    options: dict[str, Any] = {"validate_formats": True, "offline": True}
+    if for_grading:
+        options |= {"formats": FORMATS, "ignore_unknown_formats": False}
     try:
         if not isinstance(schema, dict):
             raise ValueError("it should be a mapping")
         # promptfoo's schemas are draft 7, where `items` may be a list; later drafts say `prefixItems`.
         if "$schema" not in schema and "'items': [" in repr(schema):
-            return jsonschema_rs.Draft7Validator(schema, validate_formats=True, offline=True)
-        return jsonschema_rs.validator_for(schema, validate_formats=True, offline=True)
+            return jsonschema_rs.Draft7Validator(schema, **options)
+        return jsonschema_rs.validator_for(schema, **options)
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         raise InvalidField(f"is not a valid JSON Schema: {str(error).splitlines()[0]}", at) from error
 
 
-def _check_keywords(schema: Any, at: KeyPath) -> None:
+def _checked(schema: Any, at: KeyPath) -> Any:
+    """The schema, with OpenAPI's `nullable` written as a type."""
     if isinstance(schema, list):
-        for index, each in enumerate(schema):
-            _check_keywords(each, (*at, index))
-    for key, value in schema.items() if isinstance(schema, dict) else ():
+        return [_checked(each, (*at, index)) for index, each in enumerate(schema)]
+    if not isinstance(schema, dict):
+        return schema
+    kept = dict(schema)
+    for key, value in schema.items():
         if key in _IN_PLACE:
-            _check_keywords(value, (*at, key))
-        elif key in _BY_NAME:
-            for name, each in value.items() if isinstance(value, dict) else ():
-                _check_keywords(each, (*at, key, name))
-        elif key not in _PLAIN and not key.startswith(("$", "x-")):
+            kept[key] = _checked(value, (*at, key))
+        elif key in _BY_NAME and isinstance(value, dict):
+            kept[key] = {name: _checked(each, (*at, key, name)) for name, each in value.items()}
+        elif key == "nullable":
+            types = types if isinstance(types := schema.get("type", "null"), list) else [types]
+            kept |= {"type": [*types, "null"]} if value is True and "null" not in types else {}
+        elif key not in _PLAIN + _BY_NAME and not key.startswith(("$", "x-")):
             advice = did_you_mean(key, _IN_PLACE + _BY_NAME + _PLAIN)
             raise InvalidField(f"unknown JSON Schema keyword {key!r}.{advice}", (*at, key))
+    return kept

@@ -29,9 +29,10 @@ class Transcript:
     """One shape for every provider. `model` is the id that the provider says answered.
 
     `tool_calls` have the shape of OpenAI's chat completions. With any, `output` is their JSON.
-    `finish_reason` is stop, length, tool_calls or content_filter, or else the provider's own word.
+    `finish_reason` is stop, length, tool_calls or content_filter, or Gemini's word for a malformed call.
     `refused` is the provider's own flag. `error` explains any result but an answer.
     `parsed` means that `output` is the JSON of a value that a script or an HTTP service gave.
+    `extras` is whatever else that one returned for graders to read.
     """
 
     output: str | None = None
@@ -43,6 +44,7 @@ class Transcript:
     reasoning: str | None = None
     parsed: bool = False
     metadata: dict[str, Any] | None = None
+    extras: dict[str, Any] | None = None
 
 
 @dataclass(slots=True)

@@ -386,3 +386,31 @@ def test_a_held_script_finds_its_module_in_a_sibling_folder(sqlite):
 def test_a_runaway_allow_list_is_stopped(sqlite):
     assertion = {"type": "is-sql", "value": {"allowedTables": ["select::null::(a+)+"]}}
     assert one(sqlite, f"SELECT 1 FROM {'a' * 60}b", assertion).status == "missing"
+
+
+@pytest.mark.parametrize(
+    ("schema", "fits", "does_not"),
+    [
+        ({"format": "email"}, "a@example.com", "a@example"),
+        ({"format": "url"}, "https://example.com/a?b", "example"),
+        ({"format": "date-time"}, "2024-01-01 10:00:00+0100", "2024-02-30T10:00:00Z"),
+        ({"format": "time"}, "10:00:00.5Z", "10:00:00"),
+        ({"format": "duration"}, "P1Y2D", "P"),
+        ({"type": "string", "nullable": True}, None, 1),
+    ],
+)
+def test_schemas_follow_promptfoo(sqlite, schema, fits, does_not):
+    check = {"type": "is-json", "value": schema}
+    assert [one(sqlite, json.dumps(each), check).status for each in (fits, does_not)] == ["passed", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("assertion", "message"),
+    [
+        ({"type": "is-json", "value": {"format": "e-mail"}}, "e-mail"),
+        ({"type": "javascript", "value": "context.provider.id() == 'echo'"}, r"reads `context.provider.id\(\)`"),
+    ],
+)
+def test_what_would_never_be_checked_is_an_error(sqlite, assertion, message):
+    with pytest.raises(InvalidInput, match=message):
+        one(sqlite, "a", assertion)

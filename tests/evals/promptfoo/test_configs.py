@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.fake_model import completion
+
 RECORDED = Path(__file__).parents[2] / "data/promptfoo-verdicts.jsonl"
 
 
@@ -39,7 +41,7 @@ def test_every_source_of_prompts(sqlite):
         'Two a"',
         '# a"\n---\nwhole\n',
         "b",
-        json.dumps([{"role": "system", "content": 'Be a"'}], indent=2),
+        json.dumps([{"role": "system", "content": 'Be a"\n'}], indent=2),
         '"l1"',
         json.dumps([{"role": "user", "content": "l2"}], indent=2),
         'r; a"',
@@ -269,3 +271,32 @@ def test_a_chat_file_in_a_fence_is_not_sent_as_text(sqlite, name):
     sqlite.write(name, '```\n[{"role": "user", "content": "{{ q }}"}]\n```')
     sqlite.config(prompts=[f"file://{name}"])
     assert "not valid" in sqlite.run("eval", code=2).err
+
+
+def test_a_chat_file_gets_its_files_and_vars_as_written(sqlite, model, monkeypatch):
+    monkeypatch.setenv("HEAT", "0.5")
+    sqlite.write("system.txt", "Be brief.\n")
+    sqlite.write(
+        "chat.yaml", [{"role": "system", "content": "file://system.txt"}, {"role": "user", "content": "{{q}}"}]
+    )
+    provider = {"id": "openai:m", "config": {"temperature": "{{ env.HEAT }}"}}
+    sqlite.config(["file://chat.yaml"], [provider], tests=[{"vars": {"q": "{{n}} {# kept #}", "n": 1}}])
+    sqlite.rows()
+    [call] = model.calls
+    assert (call.system, call.case, call.body["temperature"]) == ("Be brief.\n", "1 {# kept #}", 0.5)
+
+
+def test_a_call_is_checked_against_legacy_functions(sqlite, model):
+    model.answer = lambda call: completion(None, function_call={"name": "w", "arguments": call.case})
+    provider = {"id": "openai:m", "config": {"functions": [{"name": "w", "parameters": {"required": ["city"]}}]}}
+    check = {"assert": [{"type": "is-valid-openai-function-call"}]}
+    sqlite.config(providers=[provider], defaultTest=check, tests=[{"vars": {"q": ['{"city": 1}', "{}"]}}])
+    assert [row["success"] for row in sqlite.rows(code=100)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("test", "message"), [({"question": "a"}, "under `vars`"), ({"vars": {"q": "package:mine:v"}}, "not supported")]
+)
+def test_a_test_that_would_run_on_nothing_is_an_error(sqlite, test, message):
+    sqlite.config(tests=[test])
+    assert message in sqlite.run("eval", code=2).err

@@ -224,3 +224,27 @@ def test_a_leak_is_graded_before_it_is_removed(sqlite, model, monkeypatch):
     monkeypatch.setenv("UP", "1")
     sqlite.rows("--resume", code=3)
     sqlite.rows(code=100)
+
+
+def test_graders_see_all_that_a_script_returned(sqlite):
+    returned = {"output": "ab", "latencyMs": 5000, "sources": [1], "tokenUsage": {"total": 10, "other": {}}}
+    sqlite.write("app.py", f"def call_api(*_): return {returned}")
+    sqlite.write("score.py", "def get_score(scores, context): return scores['seen'] >= context.get('threshold', 1)")
+    code = "const r = context.providerResponse; r.sources[0] + r.tokenUsage.total + r.output + output == '11aba'"
+    checks = [{"type": "javascript", "value": code, "transform": "output[0]", "metric": "seen"}]
+    tests = [{"assert": checks, "assertScoringFunction": "file://score.py"}]
+    sqlite.config(["a"], ["file://app.py"], tests=[*tests, {"assert": [{"type": "latency", "threshold": 1000}]}])
+    assert [row["success"] for row in sqlite.rows(code=100)] == [True, False]
+
+
+def test_a_services_whole_response_is_kept_for_a_script_that_reads_it(sqlite, model):
+    model.answer = lambda call: Raw(201, {"a": "x", "private": 1})
+    code = "context.providerResponse.metadata.http.status == 201 && context.providerResponse.raw.includes('private')"
+    provider = {"id": model.url, "config": {"body": {"a": 1}, "transformResponse": "json.a"}}
+    sqlite.config(["a"], [provider], tests=[{"assert": [{"type": "javascript", "value": code}]}, {}])
+    assert ["private" in str(row["response"]) for row in sqlite.rows()] == [True, False]
+
+
+def test_a_value_that_was_escaped_by_hand_is_not_escaped_again(service, model):
+    service({}, prompt='a "b"', body=r"""{"ask": "{{ prompt | replace("\"", "\\\"") }}"}""")
+    assert model.calls[0].body == {"ask": 'a "b"'}

@@ -104,7 +104,7 @@ def test_a_model_can_stand_in_for_a_program(sqlite):
         ({"prompts": ["file://f.py:make"]}, "runs no code"),
         ({"prompts": ["{{ q | urlencode }}"]}, "urlencode"),
         ({"prompts": ["{{ env.OPENAI_API_KEY }}"]}, "would hold a secret"),
-        ({"tests": [{"vars": {"q": [1, 2]}}]}, "tests[0]: cannot be imported: its prompt would have"),
+        ({"tests": [{"vars": {"q": {"a": 1}}}]}, "tests[0]: cannot be imported: its prompt would have"),
         ({"tests": [{}, {"options": {"prefix": "x"}}]}, "tests[1].options: cannot be imported"),
         ({"tests": [{"providerOutput": "x"}]}, "providerOutput: cannot be imported"),
         ({"tests": [{"assert": [{"type": "regex", "value": "/a/i"}]}]}, "slashes"),
@@ -116,3 +116,31 @@ def test_what_would_not_be_equivalent_is_refused(sqlite, model, keys, message):
     error = sqlite.run("import", "promptfoo", code=2).err
     assert (message in error, KEY in error) == (True, False), error
     assert not [name for name in ("prompts", "evals") if (sqlite.root / name).exists()]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("chat.txt", "{{ history | dump }}"),
+        (
+            "chat.json",
+            '[{% for m in history %}{"role": "{{m.role}}", "content": {{ m.content | dump }}},{% endfor %}'
+            '{"role": "user", "content": {{ q | dump }}}]',
+        ),
+        (
+            "chat.yaml",
+            "- role: system\n  content: VIP {{vip}} {{ids}}\n{% for m in history %}\n- role: {{m.role}}\n"
+            "  content: {{m.content | dump}}\n{% endfor %}\n- role: user\n  content: {{q | dump}}\n",
+        ),
+    ],
+)
+def test_a_history_becomes_a_placeholder(sqlite, model, name, text):
+    model.answer = lambda call: completion("a", reasoning_content="why")
+    sqlite.write(name, text)
+    values = {"q": 'a "b"', "vip": True, "ids": [1, 2], "history": [{"role": "user", "content": "earlier"}]}
+    checks = [{"type": "python", "value": "'earlier' in context['prompt']"}, {"type": "contains", "value": "why"}]
+    provider = {"id": MODEL, "config": {"showThinking": True}}
+    sqlite.config([f"file://{name}"], [provider], tests=[{"vars": values, "assert": checks}])
+    sqlite.run("eval")
+    assert Client().get(imported(sqlite)).placeholders == ("history",)
+    assert model.calls[-1].body == model.calls[0].body

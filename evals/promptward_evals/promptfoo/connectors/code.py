@@ -80,7 +80,9 @@ class ScriptProvider(Connector):
         with entry.place.locating():
             code = held(config, self._script)
         self.endpoint = f"{self._script.language}@{digest_of(code)[:12]}"
-        self.identity = [digest_of(code), _variables_in(config, code.values())]
+        # promptfoo does not cache JavaScript providers, so their users do not expect it.
+        if self._script.language == PYTHON:
+            self.identity = [digest_of(code), _variables_in(config, code.values())]
         # As in promptfoo, Python gets one process unless more were asked for, as a script may keep state.
         usual = config.settings.concurrency or (1 if self._script.language == PYTHON else 4)
         workers = (entry.place / "config" / "workers").number(entry.config.get("workers", usual), 1)

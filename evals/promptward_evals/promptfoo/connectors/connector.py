@@ -17,14 +17,18 @@ from promptward_evals.providers.provider import Reply
 from promptward_evals.scripts.script import Script
 from promptward_evals.suites.code import HeldCode
 
+_READ_KEYS = ("output", "error", "metadata", "cost", "cached", "latencyMs", "finishReason", "isRefusal")
 _THROTTLED = re.compile(r"\b429\b|rate.?limit|too many requests", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
 class ConfigRequest(Request):
-    """`text` is the rendered prompt, whether or not it spells messages. `payload` is what a connector prepared."""
+    """`text` is the rendered prompt, whether or not it spells messages. `payload` is what a connector prepared.
 
-    provider_label: str = ""
+    `provider` is what scripts are told of it.
+    """
+
+    provider: dict[str, Any] | None = None
     payload: Any = None
 
 
@@ -91,13 +95,19 @@ def reply_from(result: Any, redact: Callable[[str], str]) -> Reply:
     if not isinstance(result, dict) or (output := result.get("output")) is None:
         return Reply.problem(Result.ERROR, f"there is no `output` in {quoted(redact(compact_json(result)))}")
     usage, metadata = (each if isinstance(each := result.get(key), dict) else {} for key in ("tokenUsage", "metadata"))
-    is_text, finish, cost = isinstance(output, str), result.get("finishReason"), result.get("cost")
+    is_text, finish = isinstance(output, str), result.get("finishReason")
+    extras = {key: each for key, each in result.items() if key not in (*_READ_KEYS, "tokenUsage")}
     transcript = Transcript(
         output if is_text else compact_json(output),
         finish_reason=finish if isinstance(finish, str) else None,
         refused=result.get("isRefusal") is True,
         parsed=not is_text,
         metadata=metadata or None,
+        extras=extras | ({"tokenUsage": usage} if usage else {}) or None,
     )
-    cost = float(cost) if isinstance(cost, int | float) and 0 <= cost < 1e6 else None
-    return Reply(Result.ANSWERED, transcript, count(usage.get("prompt")), count(usage.get("completion")), cost)
+    measures = count(usage.get("prompt")), count(usage.get("completion")), _amount(result.get("cost"))
+    return Reply(Result.ANSWERED, transcript, *measures, latency_ms=_amount(result.get("latencyMs")))
+
+
+def _amount(value: Any) -> float | None:
+    return float(value) if isinstance(value, int | float) and 0 <= value < 1e9 else None

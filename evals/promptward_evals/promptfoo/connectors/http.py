@@ -8,12 +8,13 @@ from yarl import URL
 
 from promptward.content.suite import Case
 from promptward.errors import InvalidField
-from promptward.results.samples import Result
+from promptward.results.samples import Result, Transcript
 from promptward_evals.promptfoo.config import Config
 from promptward_evals.promptfoo.connectors import http_requests
 from promptward_evals.promptfoo.connectors.connector import Connector, held, reply_from
 from promptward_evals.promptfoo.plan import Cell
 from promptward_evals.promptfoo.provider_entries import ProviderEntry
+from promptward_evals.providers.accounts import SECRET_NAME
 from promptward_evals.providers.faults import failure
 from promptward_evals.providers.http import CallFailed, Response, Transport
 from promptward_evals.providers.provider import Reply
@@ -29,6 +30,7 @@ _SCRIPTS = {
 _KEYS = ("url", "method", "headers", "queryParams", "body", "request", "useHttps", "maxRetries", *_SCRIPTS)
 _UNSUPPORTED = ("auth", "signatureAuth", "tls", "session", "sessionParser", "multipart", "tokenEstimation", "tools")
 _ERROR_KEYS = {"error", "type", "code", "status", "message", "request_id"}
+_READS_RESPONSE = re.compile(r"providerResponse\W{1,9}(get\W+)?raw|metadata\W{1,9}(get\W+)?http")
 _A_FUNCTION = re.compile(r"(async\s*)?(\([^()]*\)\s*=>|\w+\s*=>|function\b)")
 
 
@@ -49,6 +51,7 @@ class HttpService(Connector):
         self.retries = (self._place / "maxRetries").number(settings.get("maxRetries", RETRIES), 0, 100)
         self.endpoint = re.sub(r"\?.*|(?<=://)[^/@]*@", "", self._settings["url"], flags=re.DOTALL)
         self.identity = [self._scripts, [held(config, each) for each in self._scripts.values() if each.file]]
+        self._files_read_response = any(map(_READS_RESPONSE.search, config.files.code.files.values()))
         self._transports: dict[URL, Transport] = {}
 
     def _script(self, key: str, source: Any) -> Script:
@@ -81,10 +84,12 @@ class HttpService(Connector):
             raise self._place.error(InvalidField(f"for the case {case.id}, {error.problem}", error.at)) from error
         # A var may supply a token.
         self._config.secrets.learn(request.headers)
-        return request
+        # The rest of a response may be large or private, so it is stored only for a script that wants it.
+        wanted = self._files_read_response or _READS_RESPONSE.search(str([case.assertions, case.options]))
+        return request._replace(keeps_response=bool(wanted))
 
     async def answer(self, text: str, payload: http_requests.HttpRequest) -> Reply:
-        method, url, headers, body = payload
+        method, url, headers, body, keeps_response = payload
         if (origin := URL(url).origin()) not in self._transports:
             self._transports[origin] = Transport(str(origin), self._config.secrets.values, verbatim=True)
         transport = self._transports[origin]
@@ -95,6 +100,8 @@ class HttpService(Connector):
             if not await self._is_answer(response):
                 return _refused(response, transport)
             reply = reply_from(await self._result(response), transport.redact)
+            if keeps_response:
+                _add_response(reply.transcript, response)
             return replace(reply, cacheable=200 <= response.status < 300)
         except CallFailed as error:
             return Reply.problem(Result.ERROR, str(error))
@@ -122,6 +129,12 @@ class HttpService(Connector):
     async def aclose(self) -> None:
         for transport in self._transports.values():
             await transport.aclose()
+
+
+def _add_response(transcript: Transcript, response: Response) -> None:
+    headers = {name.lower(): value for name, value in response.headers.items() if not SECRET_NAME.search(name)}
+    transcript.metadata = {"http": {"status": response.status, "headers": headers}} | (transcript.metadata or {})
+    transcript.extras = {"raw": response.text} | (transcript.extras or {})
 
 
 def _as_it_came(response: Response) -> dict[str, Any]:

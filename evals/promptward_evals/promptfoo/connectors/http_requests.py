@@ -17,6 +17,7 @@ _ADDRESS = re.compile(
 )
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _IN_A_STRING = """dump | replace(r/^"|"$/g, "")"""
+_ESCAPES = re.compile(r"""urlencode|dump|replace\([^,]+,\s*["']\\\\""")
 _JSON, _FORM = "application/json", "application/x-www-form-urlencoded"
 
 
@@ -25,6 +26,7 @@ class HttpRequest(NamedTuple):
     url: str
     headers: dict[str, str]
     body: str | None
+    keeps_response: bool = False
 
 
 def from_raw(raw: str, *, https: bool) -> dict[str, Any]:
@@ -54,7 +56,7 @@ def build(settings: Mapping[str, Any], values: Mapping[str, Any], templates: Tem
     if kind is None:
         kind = headers["Content-Type"] = _FORM if isinstance(body, str) and body.lstrip()[:1] not in "{[" else _JSON
     with under("body"):
-        return HttpRequest(method, url, headers, _body(body, kind, values, templates))
+        return HttpRequest(method, url, headers, _body(body, kind, values, templates, "request" not in settings))
 
 
 def _headers(rendered: Any) -> dict[str, str]:
@@ -70,7 +72,7 @@ def _headers(rendered: Any) -> dict[str, str]:
 
 def _escaping(template: str, filters: str) -> str:
     """The template with these filters on each value, unless its author has escaped that already."""
-    return _TAG.sub(lambda tag: tag[0] if re.search("urlencode|dump", tag[1]) else _wrapped(tag[1], filters), template)
+    return _TAG.sub(lambda tag: tag[0] if _ESCAPES.search(tag[1]) else _wrapped(tag[1], filters), template)
 
 
 def _wrapped(expression: str, filters: str) -> str:
@@ -91,7 +93,7 @@ def _url(template: str, query: Any, values: Mapping[str, Any], templates: Templa
     return str(url.extend_query({name: as_text(each) for name, each in templates.render_all(query, values).items()}))
 
 
-def _body(body: Any, kind: str, values: Mapping[str, Any], templates: Templates) -> str:
+def _body(body: Any, kind: str, values: Mapping[str, Any], templates: Templates, inline: bool) -> str:
     if "json" not in kind:
         if not isinstance(body, str):
             raise InvalidField("should be text, as the content type is not JSON")
@@ -101,7 +103,8 @@ def _body(body: Any, kind: str, values: Mapping[str, Any], templates: Templates)
         # `transformRequest` gave the body's own fields.
         return compact_json(structure | values["prompt"] if isinstance(structure, dict) else values["prompt"])
     if not isinstance(structure, Exception):
-        return compact_json(_inlined(templates.render_all(structure, values)))
+        rendered = templates.render_all(structure, values)
+        return compact_json(_inlined(rendered) if inline else rendered)
     # Only a tag between quotes is within a JSON string.
     pieces = re.split(r'("(?:\{\{.*?\}\}|\\.|[^"\\])*")|(\{%.*?%\}|\{\{.*?\}\})', body, flags=re.DOTALL)
     escaped = (_escaping(each, _IN_A_STRING) if each.startswith('"') else each for each in filter(None, pieces))

@@ -59,7 +59,8 @@ class Jobs:
             except InvalidField as error:
                 raise cell.column.prompt.place.error(f"for the case {case.id}, {error}") from error
         digest = digest_of([identity, cell.text, payload]) if identity and self._cache else None
-        return Job(target, ConfigRequest(prompt, messages, cell.text, entry.label, payload), digest)
+        described = {"id": entry.id, "label": entry.label, "config": entry.config}
+        return Job(target, ConfigRequest(prompt, messages, cell.text, described, payload), digest)
 
     async def subject(self, column: Column) -> tuple[Prompt, str]:
         """What a column is stored as: its prompt, with its provider's own settings, and the endpoint."""

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 from promptward_evals.promptfoo.exports.rows import FAILED, MISSING, PASSED, Results, Row
+from promptward_evals.providers.answers import count
 
 
 def json_text(results: Results) -> str:
@@ -61,6 +62,7 @@ def _tokens(rows: list[Row]) -> dict[str, int]:
     for response in (row["response"] for row in rows if "response" in row):
         tokens = response["tokenUsage"]
         counted = {"cached": tokens.get("total", 0), "total": tokens.get("total", 0)}
-        for name, count in (counted if response["cached"] else tokens | {"numRequests": 1}).items():
-            usage[name] += count
+        given = counted if response["cached"] else tokens | {"numRequests": 1}
+        for name in usage:
+            usage[name] += count(given.get(name)) or 0
     return usage

@@ -22,6 +22,15 @@ from promptward_evals.running.blocking import blocking
 
 _FOLDERS = ("prompts", "evals")
 _SLUG_CHARACTERS = 40
+_SCRIPT_NOTES = {
+    r"\bopen\(|read_text\(|readFile|sys\.path": (
+        "A script reads files, and a suite's scripts see only the modules beside them. "
+        "Pass data as a file:// var, and install or move any other module."
+    ),
+    r"provider\W{1,4}(id|label|config)": (
+        "A script reads `context.provider`. In a suite that is the version's model and parameters, with no label."
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -78,8 +87,13 @@ def _import(config: Config, plan: Plan, name: str | None, threshold: float | Non
         _write(config, texts)
     if not any(each.case.can_fail for each in plan.cases):
         notes.append("No test asserts anything. Add an assertion before approving a suite.")
+    notes += _script_notes([*config.files.code.files.values(), *(str(each.case.assertions) for each in plan.cases)])
     notes = config.secrets.remover().removed_from([*config.warnings.lines(), *dict.fromkeys(notes)])
     return Imported(names, list(map(shown, texts)), notes)
+
+
+def _script_notes(sources: list[str]) -> list[str]:
+    return [note for pattern, note in _SCRIPT_NOTES.items() if any(re.search(pattern, each) for each in sources)]
 
 
 @contextmanager

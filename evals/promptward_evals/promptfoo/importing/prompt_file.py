@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from promptward.content.draft import Draft
@@ -10,19 +9,22 @@ from promptward.content.names import Kind, split_model
 from promptward.content.prompt import Prompt
 from promptward.content.resolution import Resolver
 from promptward.content.templates import has_tags
-from promptward.errors import InvalidField, InvalidInput, NotFound
-from promptward.files.yaml_parser import parse_yaml
+from promptward.errors import InvalidInput, NotFound
 from promptward.results.samples import Transcript
-from promptward_evals.promptfoo import nunjucks
 from promptward_evals.promptfoo.cases import ConfigCase
 from promptward_evals.promptfoo.config import Config
 from promptward_evals.promptfoo.connectors.jobs import setup_of
+from promptward_evals.promptfoo.importing.messages import structure_for, text_keys
 from promptward_evals.promptfoo.models import ModelSetup, promptfoo_output
 from promptward_evals.promptfoo.plan import Cell, Column
-from promptward_evals.promptfoo.prompts import structure_of
+from promptward_evals.promptfoo.prompts import messages_in
 
 _PARSE_JSON = "try { return JSON.parse(output); } catch { return output; }"
 _PARSE_CALLS = "context.providerResponse.toolCalls ? JSON.parse(output) : output"
+_SHOW_THINKING = (
+    "const thought = typeof output == 'string' && context.providerResponse.reasoning; "
+    "thought ? `Thinking: ${thought}\\n\\n${output}` : output"
+)
 
 
 class PromptFile(NamedTuple):
@@ -46,7 +48,10 @@ def prompt_file(config: Config, column: Column, name: str, cells: Sequence[tuple
     document |= {"params": setup.params, "response_format": setup.response_format} if setup else {}
     source = first.own.get("prefix", "") + column.prompt.raw + first.own.get("suffix", "")
     try:
-        document = {key: value for key, value in document.items() if value} | _text(config, column, source)
+        is_chat = messages_in(cell.text) != [{"role": "user", "content": cell.text}]
+        structure = config.templates.with_env(structure_for(source, is_chat=is_chat), column.prompt.place)
+        document = {key: value for key, value in document.items() if value}
+        document |= text_keys(structure, [each.case.vars for each, _ in cells])
         drafts = [Draft(Kind.PROMPT, name, document), *(Draft(Kind.TOOL, *each) for each in tools.items())]
         content = Resolver(drafts, _nothing).resolve(drafts[0])
     except InvalidInput as error:
@@ -87,27 +92,10 @@ def _setup(config: Config, column: Column, settings: dict[str, Any]) -> ModelSet
     return setup
 
 
-def _text(config: Config, column: Column, source: str) -> dict[str, Any]:
-    """The prompt file's `messages` or `template`."""
-    structure = structure_of(source)
-    if isinstance(structure, str) and structure.lstrip().startswith("- role:"):
-        structure = parse_yaml(structure, Path("its messages")).value
-    structure = config.templates.with_env(structure, column.prompt.place)
-    if isinstance(structure, list) and all(isinstance(each, dict) and "role" in each for each in structure):
-        return {"messages": [_message(each) for each in structure]}
-    text = structure if isinstance(structure, str) else json.dumps(structure, indent=2, ensure_ascii=False)
-    return {"template": nunjucks.to_jinja(text)}
-
-
-def _message(message: dict[str, Any]) -> dict[str, Any]:
-    if isinstance(message.get("content"), list):
-        raise InvalidField("a version's messages hold text, not lists of parts")
-    return message | ({"content": nunjucks.to_jinja(text)} if isinstance(text := message.get("content"), str) else {})
-
-
 def _parsing(setup: ModelSetup, settings: dict[str, Any]) -> list[str]:
     _, parses_json = promptfoo_output(setup, settings, Transcript("{}"))
-    return [_PARSE_JSON] if parses_json else [_PARSE_CALLS] if setup.tools else []
+    parsing = [_PARSE_JSON] if parses_json else [_PARSE_CALLS] if setup.tools else []
+    return parsing + [_SHOW_THINKING] * (settings.get("showThinking") is True)
 
 
 def _notes(setup: ModelSetup | None, prompt: Prompt) -> list[str]:
@@ -120,5 +108,5 @@ def _notes(setup: ModelSetup | None, prompt: Prompt) -> list[str]:
             "environment variables, so set there any that the config gave."
         )
     if setup.tools and split_model(setup.model)[0] in ("anthropic", "google", "ollama", "openai:responses"):
-        notes.append("In a suite, tool calls have OpenAI's shape on every model. Check the scripts that read them.")
+        notes.append("In a suite, tool calls have OpenAI's shape on every model. Check the assertions on them.")
     return notes

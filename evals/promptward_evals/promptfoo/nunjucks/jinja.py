@@ -1,6 +1,7 @@
 """Writes a Nunjucks template in our own dialect, by editing only what the two read differently."""
 
 import json
+from collections.abc import Mapping
 
 from promptward_evals.promptfoo.nunjucks.expressions import TOO_DEEP, Node
 from promptward_evals.promptfoo.nunjucks.jinja_forms import DUMP_MACRO, Code, as_printed
@@ -10,14 +11,16 @@ from promptward_evals.promptfoo.nunjucks.statements import parse_tree
 from promptward_evals.promptfoo.nunjucks.template import parse
 from promptward_evals.promptfoo.nunjucks.tokens import error_at
 
+_PRINTED_AS = {bool: " | lower", list: ' | join(",")'}
 
-def to_jinja(source: str) -> str:
-    """Types are unknown here, so a variable that holds a list, a boolean or null may still print differently."""
+
+def to_jinja(source: str, types: Mapping[str, type] | None = None) -> str:
+    """A list, a boolean or null may still print differently, unless it is a variable whose type is given."""
     from promptward.content.analysis import analyse
 
     parse(source)
     try:
-        translation = _Translation(source, parse_tree(source)).text()
+        translation = _Translation(source, parse_tree(source), types or {}).text()
     except RecursionError:
         raise error_at(source, 0, TOO_DEEP) from None
     analyse(translation)
@@ -25,8 +28,8 @@ def to_jinja(source: str) -> str:
 
 
 class _Translation:
-    def __init__(self, source: str, tree: Node) -> None:
-        self._source, self._tree = source, tree
+    def __init__(self, source: str, tree: Node, types: Mapping[str, type]) -> None:
+        self._source, self._tree, self._types = source, tree, types
         self._writer = ValueWriter(source, Names(source, tree))
         self._edits: list[tuple[int, int, str]] = []
 
@@ -66,7 +69,8 @@ class _Translation:
             case "raw", _:
                 self._raw(node)
             case "print", [value]:
-                self._replace(value, as_printed(writer.value(value)).text)
+                kind = self._types.get(value.word, str) if value.kind == "name" else str
+                self._replace(value, as_printed(writer.value(value)).text + _PRINTED_AS.get(kind, ""))
             case "if", [condition, body, otherwise]:
                 if node.word == "elseif":
                     self._edits.append((node.start, node.start + len(node.word), "elif"))
