@@ -5,7 +5,8 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, is_dataclass, replace
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, TypeVar, cast
 from urllib.parse import quote, quote_plus
 
 T = TypeVar("T")
@@ -13,6 +14,7 @@ T = TypeVar("T")
 REDACTED = "[redacted]"
 # A shorter key is a stand-in such as "none", which may well occur in honest text.
 REAL_KEY_CHARACTERS = 16
+_TRACE = 10
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(?:^|://)[^/:@\s]*:([^/@\s]{6,})@")
 
@@ -46,7 +48,7 @@ class Secrets:
     """Removes known secrets from nested data."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        known = set(secrets)
+        self._known = known = set(secrets)
         self._redact = redactor(known)
         self._printed = {repr(form)[1:-1] for secret in known for form in _spellings(secret)}
 
@@ -56,13 +58,29 @@ class Secrets:
     def removed_from(self, value: T) -> T:
         """Whatever held no secret is returned as the same object."""
         printed = repr(value) if self._printed else ""
-        return self._without(value) if any(form in printed for form in self._printed) else value
+        holds_one = any(form in printed for form in self._printed)
+        return _changed(value, self._redact, self.removed_from) if holds_one else value
 
-    def _without(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {self.removed_from(key): self.removed_from(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return type(value)(map(self.removed_from, value))
-        if is_dataclass(value) and not isinstance(value, type):
-            return replace(value, **{each.name: self.removed_from(getattr(value, each.name)) for each in fields(value)})
-        return self._redact(value) if isinstance(value, str) else value
+    def traces_removed_from(self, value: T, source: str) -> T:
+        """For what was made from `source`, where a secret may have been cut short or had its letter case changed."""
+        held = [secret for secret in self._known if secret in source]
+        parts = {each[start:][:_TRACE] for each in held for start in range(max(len(each) - _TRACE, 0) + 1)}
+        if not parts:
+            return value
+        # A trace goes with the rest of its word, which may be the rest of the secret.
+        trace = re.compile(rf"(?:{'|'.join(map(re.escape, parts))})[^\s\"']*", re.IGNORECASE)
+
+        def removed(part: Any) -> Any:
+            return _changed(part, partial(trace.sub, REDACTED), removed)
+
+        return cast(T, removed(value))
+
+
+def _changed(value: Any, text: Callable[[str], str], part: Callable[[Any], Any]) -> Any:
+    if isinstance(value, dict):
+        return {part(key): part(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(part, value))
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{each.name: part(getattr(value, each.name)) for each in fields(value)})
+    return text(value) if isinstance(value, str) else value

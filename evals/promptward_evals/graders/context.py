@@ -10,9 +10,10 @@ from promptward.errors import InvalidInput
 from promptward.results.samples import Attempt, Check
 from promptward_evals.graders.replies import Answer
 
+_DOT = r"""(?:["'][\])])?(?:\??\.(?:get\(["'])?|\[["'])"""
 _NOT_IN_CONTEXT = re.compile(
-    r"\b(?:context|ctx)\W{1,3}(?:provider\W{1,4}(?:id\(\)|callApi)|prompt\W{1,4}(?:raw|label)\b"
-    r"|providerResponse\W{1,4}(?:guardrails|logProbs)|logProbs)"
+    rf"\b(?:context|ctx){_DOT}(?:provider{_DOT}(?:id\(\)|callApi)|prompt{_DOT}(?:raw|label)\b"
+    rf"|providerResponse{_DOT}(?:guardrails|logProbs)|logProbs)"
 )
 
 

@@ -18,6 +18,7 @@ from promptward_evals.graders.context import check_reads, described_checks, scri
 from promptward_evals.graders.expectation import Expectation, Scored, quoted
 from promptward_evals.graders.replies import Answer, ReplyExpectation, Unknown
 from promptward_evals.graders.scoring import Found, combined, metrics_of, returned_by_script
+from promptward_evals.providers.answers import finish_reason
 from promptward_evals.scripts.runtime import Runtime
 from promptward_evals.scripts.script import Script, ScriptBroke, ScriptFaulty, ScriptRaised
 from promptward_evals.suites.values import names_read_by, values_for
@@ -172,7 +173,7 @@ def _negated(kind: str, score: float | None, threshold: float | None) -> float |
 def _asks_for(assertions: Sequence[Assertion], rejected: Attempt) -> bool:
     """Then it is graded as an empty reply, which passes every `not-`. So the case must want just this to happen."""
     for each in (each for each in assertions if each.written.get("weight") != 0):
-        filtering = each.name == "finish-reason" and str(each.written.get("value")).lower() == "content_filter"
+        filtering = each.name == "finish-reason" and finish_reason(each.written.get("value")) == "content_filter"
         refusal = rejected.transcript.refused and (filtering or each.name == "is-refusal")
         if refusal or each.name == IS_REJECTED or _asks_for(each.members, rejected):
             return True

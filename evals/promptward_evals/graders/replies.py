@@ -10,6 +10,7 @@ from promptward.results.samples import Attempt, Result
 from promptward_evals.graders.expectation import Scored, as_text, compact_json, quoted
 from promptward_evals.graders.json_values import outermost_values, parsed, schema_check
 from promptward_evals.graders.text import needles
+from promptward_evals.providers import answers
 
 
 class Unknown(Exception):
@@ -68,7 +69,7 @@ def cost(threshold: float | None) -> ReplyExpectation:
 
 
 def finish_reason(value: Any) -> ReplyExpectation:
-    wanted = as_text(value).lower()
+    wanted = (answers.finish_reason(value) or as_text(value)).lower()
 
     def found(answer: Answer) -> str:
         return (answer.attempt.transcript.finish_reason or "no finish reason").lower()

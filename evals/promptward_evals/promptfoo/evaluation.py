@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from promptward.content.digest import digest_of
 from promptward.content.names import check_note
 from promptward.content.suite import Case, Suite
 from promptward.errors import InvalidInput, NoRegistry
@@ -20,7 +21,6 @@ from promptward_evals.promptfoo.cases import ConfigCase
 from promptward_evals.promptfoo.config import Config, find_config
 from promptward_evals.promptfoo.connectors.jobs import Jobs
 from promptward_evals.promptfoo.exports import check_outputs, write_outputs
-from promptward_evals.promptfoo.filters import case_filter
 from promptward_evals.promptfoo.plan import Column, Plan, make_plan
 from promptward_evals.promptfoo.settings import ConfigSettings
 from promptward_evals.running.bench import Bench
@@ -68,9 +68,7 @@ async def evaluate_config_async(
     async with AsyncExitStack() as stack:
         stack.push_async_callback(config.runtime.aclose)
         try:
-            plan = await make_plan(
-                config, lambda: case_filter(config.settings.filters, registry, config.secrets.remover())
-            )
+            plan = await make_plan(config, registry)
             check_outputs(config)
             options = _run_options(config, plan, options)
             bench, start = await _set_up(config, plan, stack, registry, options)
@@ -116,8 +114,9 @@ async def _set_up(
     jobs = {(side, case.id): await maker.of(cell, case) for case in cases for side, cell in plan.cells[case.id].items()}
     prompts, endpoints = zip(*[await maker.subject(column) for column in plan.columns], strict=True)
     secrets = config.secrets.remover()
-    if any(case.id != secrets.removed_from(case.id) for case in cases if case.description):
-        raise InvalidInput("A test's description holds a secret, which would be stored as its name.")
+    for case in cases:
+        if case.description and case.id != secrets.removed_from(case.id):
+            raise InvalidInput(f"The description {case.id!r} holds a secret, which would be stored as the test's name.")
     suite = secrets.removed_from(Suite(config.name, tuple(cases), code=config.files.code.files, judge=settings.grader))
     by_id = {case.id: case for case in cases}
     keys = [
@@ -132,7 +131,7 @@ async def _set_up(
     terms = Terms(options.timeout, repeats, reason=check_note(settings.description or "", "description"))
     labels = secrets.removed_from([_label(config, column) for column in plan.columns])
     start = {"suite": suite, "prompts": prompts, "endpoints": endpoints, "terms": terms, "labels": labels}
-    return bench, start | {"fresh": not settings.resume}
+    return bench, start | {"fresh": not settings.resume, "requests": digest_of(maker.digests)}
 
 
 def _replays(registry: Registry, keys: list[str], seconds: float) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import json
 import random
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from promptward.content.suite import Case
 from promptward.errors import InvalidField, InvalidInput
 from promptward.files.reading import read_document
 from promptward.registry import Registry
+from promptward_evals.graders.expectation import compact_json
 from promptward_evals.graders.patterns import search_for
 from promptward_evals.promptfoo.settings import Filters
 from promptward_evals.promptfoo.tests import ConfigTest
@@ -57,35 +58,38 @@ def _holds(value: Any, wanted: list[str]) -> bool:
     return any(part in (item if isinstance(item, str) else json.dumps(item)) for item in items for part in wanted)
 
 
-def case_filter(filters: Filters, registry: Registry, secrets: Secrets) -> Callable[[Case], bool]:
+class CaseFilter:
     """For the filters that need a test's cases, not just the test."""
-    asked = ((filters.failing, ("failed", "missing")), (filters.failed, ("failed",)), (filters.errors, ("missing",)))
-    earlier = [
-        {key for key, status in _statuses(run, registry) if status in wanted}
-        for run, wanted in asked
-        if run is not None
-    ]
 
-    def keeps(case: Case) -> bool:
-        if (filters.cases and case.id not in filters.cases) or (filters.tags and not {*filters.tags} & {*case.tags}):
-            return False
-        return not earlier or any(
-            key in each
-            for key in (case.id, _key(case.description, secrets.removed_from(case.vars)))
-            for each in earlier
-        )
+    def __init__(self, filters: Filters, registry: Registry | None, secrets: Secrets) -> None:
+        self._filters, self._secrets = filters, secrets
+        asked = ((filters.failing, "failed missing"), (filters.failed, "failed"), (filters.errors, "missing"))
+        earlier = [(run, wanted) for run, wanted in asked if run is not None]
+        found = {key for run, wanted in earlier for key, status in _statuses(run, registry) if status in wanted}
+        self._wanted = found if earlier else None
+        self.unmatched = set(found)
 
-    return keeps
-
-
-def _key(description: str | None, values: Any) -> str:
-    return json.dumps([description, values], sort_keys=True)
+    def keeps(self, case: Case, written: Mapping[str, Any]) -> bool:
+        """promptfoo's files may hold the vars as they were `written`."""
+        ids, tags = self._filters.cases, self._filters.tags
+        if self._wanted is not None:
+            keys = {case.id, *(_key(case.description, self._secrets.removed_from(v)) for v in (case.vars, written))}
+            self.unmatched -= keys
+            if self._wanted.isdisjoint(keys):
+                return False
+        return (not ids or case.id in ids) and (not tags or bool({*tags} & {*case.tags}))
 
 
-def _statuses(run: str, registry: Registry) -> list[tuple[str, str]]:
+def _key(description: str | None, values: Mapping[str, Any]) -> str:
+    """A description is enough, so that a test is still found after an edit to its vars."""
+    trimmed = {name: each.strip() if isinstance(each, str) else each for name, each in sorted(values.items())}
+    return description or compact_json(trimmed)
+
+
+def _statuses(run: str, registry: Registry | None) -> list[tuple[str, str]]:
     """Each sample's case and status, from a run's number or from a JSON file that we or promptfoo wrote."""
     if run.isdecimal():
-        report = registry.read_report(int(run[:20]))
+        report = (registry or Registry()).read_report(int(run[:20]))
         if not (rows := getattr(report, "rows", None)):
             raise InvalidInput(f"Run {run} is not a finished eval.")
         cells = [(row.case, cell) for row in rows for cell in row.cells]

@@ -3,17 +3,17 @@
 import asyncio
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from promptward import limits
-from promptward.content.suite import Case
 from promptward.errors import InvalidField, InvalidInput, did_you_mean
+from promptward.registry import Registry
 from promptward_evals.graders.expectation import compact_json
 from promptward_evals.promptfoo.cases import ConfigCase, ConfigCases
 from promptward_evals.promptfoo.config import Config
-from promptward_evals.promptfoo.filters import chosen_tests, matching_pattern
+from promptward_evals.promptfoo.filters import CaseFilter, chosen_tests, matching_pattern
 from promptward_evals.promptfoo.places import Place
 from promptward_evals.promptfoo.prompts import ConfigPrompt, read_prompts, structure_of
 from promptward_evals.promptfoo.provider_entries import ProviderEntry, read_providers
@@ -51,7 +51,8 @@ class Plan:
     cells: dict[str, dict[str, Cell]] = field(default_factory=dict)
 
 
-async def make_plan(config: Config, case_filter: Callable[[], Callable[[Case], bool]] | None = None) -> Plan:
+async def make_plan(config: Config, registry: Registry | None = None) -> Plan:
+    """`registry` holds the earlier runs that a filter may name."""
     filters = config.settings.filters
     every_prompt, every_provider = read_prompts(config), read_providers(config)
     prompts = matching_pattern(every_prompt, filters.prompts, "--filter-prompts", _names)
@@ -61,19 +62,25 @@ async def make_plan(config: Config, case_filter: Callable[[], Callable[[Case], b
     pairs = [(prompt, each) for each in providers for prompt in prompts if _is_named(prompt, each.prompts)]
     columns = [Column(str(side), *pair) for side, pair in enumerate(pairs, 1)]
     plan = Plan(columns, read_defaults(config), chosen_tests(await read_config_tests(config), filters))
-    cases, keeps = ConfigCases(config, plan.defaults, prompts), case_filter() if case_filter else None
+    cases, chosen = ConfigCases(config, plan.defaults, prompts), CaseFilter(filters, registry, config.secrets.remover())
     characters = 0
     for number, test in enumerate(plan.tests):
         for each in await cases.of(test, number):
             _check_references(each.place / "prompts", each.own.get("prompts"), every_prompt)
             _check_references(each.place / "providers", each.own.get("providers"), every_provider)
-            wanted = [column for column in columns if _runs(each, column)] if not keeps or keeps(each.case) else []
+            is_kept = chosen.keeps(each.case, plan.defaults.shared["vars"] | test.shared.get("vars", {}))
+            wanted = [column for column in columns if is_kept and _runs(each, column)]
             if cells := {column.side: await _cell(config, column, each) for column in wanted}:
                 plan.cases.append(each)
                 plan.cells[each.case.id] = cells
                 characters += sum(len(cell.text) for cell in cells.values())
         if characters > 4 * limits.SUITE_CHARACTERS:
             raise InvalidInput(f"The prompts add up to more than the limit of {limits.SUITE_CHARACTERS // 2**18:,} MB.")
+    if chosen.unmatched:
+        problem = (
+            f"{len(chosen.unmatched)} of the earlier run's cases match no test, such as {min(chosen.unmatched)[:80]}"
+        )
+        config.warnings.add(config.place / "tests", problem)
     if not plan.cases:
         raise InvalidInput("No case matches the filters.")
     return plan

@@ -10,8 +10,8 @@ _SECRET_NAME = re.compile(
     r"|authorization|credentials?|cookie|signature|^sig)$",
     re.IGNORECASE,
 )
-# In a grader's settings, `key` or `sort_key` is more likely a field's name.
-_SURELY_SECRET = re.compile(r"((api|access|secret|private)[-_]?key|secret|password|token|authorization)$", re.I)
+# Such as `sort_key`, which more often holds a field's name than a secret.
+_FIELD_NAME = re.compile(r"(^|[-_])(?<!api[-_])(?<!access[-_])(?<!secret[-_])(?<!private[-_])key$|^expected", re.I)
 # What precedes a value: a flag, or a name and `=` or `:`. The value is left to be searched too, as it may hold more.
 _NAMED = re.compile(r"""(?<![\w-])(?:--([\w-]+)[ \t]+(?!-)|([\w-]+)["']?(?:=|:[ \t]*))["']?""")
 _VALUE = re.compile(r"""(?:(?:Bearer|Basic|Token) )?(?:\{\{|[^&\s"'{]+)""", re.IGNORECASE)
@@ -32,9 +32,10 @@ class ConfigSecrets:
         return self._hidden_in_text(data) if isinstance(data, str) else data
 
     def learn_from_settings(self, data: Any) -> None:
-        """For a test's own settings, where much that is named like a secret is none."""
+        """For what a test supplies, where much that is named like a secret is none."""
         for key, value in data.items() if isinstance(data, dict) else ():
-            if isinstance(value, str) and _SURELY_SECRET.search(key) and len(value) >= REAL_KEY_CHARACTERS:
+            is_long = isinstance(value, str) and len(value) >= REAL_KEY_CHARACTERS
+            if is_long and not _FIELD_NAME.search(key) and not re.fullmatch("[a-z_]+", value):
                 self._hidden(key, value)
             self.learn_from_settings(value)
 
@@ -47,7 +48,8 @@ class ConfigSecrets:
         secret = re.sub(r"^(Bearer|Basic|Token) ", "", value.strip(), flags=re.IGNORECASE)
         cookies = re.findall(r"=([^;\s]{16,})", secret) if name.lower().endswith("cookie") else []
         # A stand-in such as "ollama" would be cut out of honest text too.
-        if len(secret) >= REAL_KEY_CHARACTERS or (len(secret) >= 8 and not secret.isalpha()):
+        is_real = len(secret) >= REAL_KEY_CHARACTERS or (len(secret) >= 8 and not secret.isalpha())
+        if is_real and not (_FIELD_NAME.search(name) and re.fullmatch("[A-Za-z_.]+", secret)):
             self.values.update([secret, *cookies])
         return REDACTED
 

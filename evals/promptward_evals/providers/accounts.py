@@ -12,7 +12,9 @@ from promptward.errors import InvalidInput
 from promptward_evals.providers.provider import Connection, ModelUnavailable
 
 _BEARER = "Authorization"
-SECRET_NAME = re.compile("auth|key|token|secret|password|cookie", re.IGNORECASE)
+_SECRET_HEADER = re.compile("auth|key|token|secret|password|cookie", re.IGNORECASE)
+# Narrower: x-portkey-provider and x-total-tokens are none.
+CREDENTIAL = re.compile(r"(^|[-_])(api[-_]?key|auth|authorization|token|secret|cookie)$|^key$", re.IGNORECASE)
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _OLLAMA_PORT = 11434
 
@@ -50,7 +52,7 @@ class Service:
             url = URL(found)
         else:
             raise ModelUnavailable(f"{model} needs {self.urls[0]}.")
-        secrets = [value.rpartition(" ")[2] for name, value in headers.items() if SECRET_NAME.search(name)]
+        secrets = [value.rpartition(" ")[2] for name, value in headers.items() if _SECRET_HEADER.search(name)]
         return Account(url, headers, secrets)
 
     def url_in(self, env: Mapping[str, str], variables: Iterable[str]) -> str | None:

@@ -39,6 +39,8 @@ _BAD_PARAMETER = re.compile(
 _NOT_THE_REQUEST = re.compile(
     r"rate_limit|server_error|unavailable|timeout|timed out|try (again )?later|must be verified|while downloading"
 )
+# A tool may well have a parameter called `timeout`.
+_QUOTED_NAME = re.compile(r"""['"`]\S*['"`]|\w+(\.\w+){2,}""")
 _CROWDED = re.compile(r"^\S*(rate_limit|overloaded|too_many_requests)|maximum pending requests")
 # Azure and Gemini have the model's name in the path, which any web server's 404 may quote.
 _QUOTED_PATH = re.compile(r"/deployments/\S+|/[\w.-]+(:|%3a)(stream)?generatecontent")
@@ -87,7 +89,7 @@ def _result(status: int, clues: str, parameter: Any, model_id: str) -> Result:
         return Result.MODEL_GONE
     if status == 403 and "moderation" not in clues:
         return Result.DENIED
-    if _NOT_THE_REQUEST.search(clues):
+    if _NOT_THE_REQUEST.search(_QUOTED_NAME.sub("", clues)):
         return Result.ERROR
     if status == 403:
         return Result.REJECTED

@@ -12,7 +12,7 @@ from promptward.content.digest import digest_of
 from promptward.content.prompt import Prompt, Request
 from promptward.errors import InvalidInput
 from promptward.results.samples import Result, Transcript
-from promptward_evals.providers.accounts import SECRET_NAME, Service
+from promptward_evals.providers.accounts import CREDENTIAL, Service
 from promptward_evals.providers.answers import Json
 from promptward_evals.providers.faults import failure
 from promptward_evals.providers.http import CallFailed, Transport, decode
@@ -36,7 +36,7 @@ class RemoteModel(ABC):
         path, query = self._route(connection)
         self._url = base.with_path(base.raw_path.rstrip("/") + path, encoded=True, keep_query=True).update_query(query)
         # A gateway may choose the model by a header or a parameter, so samples do not carry over a change in them.
-        routing = sorted(each for each in (*headers.items(), *base.query.items()) if not SECRET_NAME.search(each[0]))
+        routing = sorted(each for each in (*headers.items(), *base.query.items()) if not CREDENTIAL.search(each[0]))
         self.endpoint = self._http.public_url + f"#{digest_of(routing)[:8]}" * bool(routing)
 
     @abstractmethod

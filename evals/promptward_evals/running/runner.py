@@ -78,6 +78,8 @@ class Runner:
             job = self._bench.job(slot.side, case)
             if attempt := self._ungraded.pop(slot, None) or self._replay(slot, job) or await self._reply(slot, job):
                 grade = await self._bench.grader.grade(case, job.request, attempt, job.target.transform)
+                if self._bench.secrets:
+                    grade = self._bench.secrets.traces_removed_from(grade, attempt.transcript.output or "")
                 self._writer.grades.append(grade)
             self._options.progress.advance()
             await self._writer.keep_pace()

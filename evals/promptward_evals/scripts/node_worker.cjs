@@ -1,7 +1,7 @@
 // The process in which JavaScript files run. It speaks the protocol that python_worker.py describes.
 "use strict";
 
-const { readFileSync } = require("node:fs");
+const { readFileSync, realpathSync } = require("node:fs");
 const { createRequire } = require("node:module");
 const { join } = require("node:path");
 const { createInterface } = require("node:readline");
@@ -11,6 +11,7 @@ const { Worker } = require("node:worker_threads");
 const ANSWER_MARK = "\x1eanswer";
 const write = process.stdout.write.bind(process.stdout);
 const loaded = new Map();
+const leaky = new Set();
 
 // On a thread, so that a script which spins ends too if its parent is killed.
 const WATCH = `setInterval(() => process.ppid === ${process.ppid} || process.kill(0, "SIGKILL"), 500)`;
@@ -21,7 +22,7 @@ process.mainModule = { require: requireHere };
 
 async function load({ code, file, function: name, construct }) {
   if (code) return new Function("require", `return ${code}`)(requireHere);
-  const module = await import(pathToFileURL(file).href);
+  const module = leaky.has(file) ? { default: requireHere(file) } : await import(pathToFileURL(file).href);
   const exported = module.default?.default ?? module.default;
   const found = name ? (module[name] ?? module.default?.[name]) : exported;
   if (typeof found !== "function") throw new Error(`it exports no function ${name ?? "by default"}`);
@@ -47,26 +48,37 @@ function kindOf(error) {
 }
 
 // An assignment without `let` makes a global, through which one sample would decide the next.
-async function withoutLeaks({ code, file, construct }, call) {
+// A file may count on a global that it has set, so it is loaded anew. An ES module cannot make one by mistake.
+function clear({ code, file, construct }, names) {
+  if (construct || !names.length || (file && !requireHere.cache[realpathSync(file)])) return;
+  const source = code ?? readFileSync(file, "utf8");
+  const own = names.filter(name => source.includes(name));
+  for (const name of own) delete globalThis[name];
+  if (!file || !own.length) return;
+  delete requireHere.cache[realpathSync(file)];
+  leaky.add(file);
+  loaded.clear();
+}
+
+async function withoutLeaks(script, call) {
   const before = new Set(Object.keys(globalThis));
   try {
     const value = await call();
     return value instanceof Set ? [...value] : value instanceof Map ? Object.fromEntries(value) : value;
   } finally {
-    for (const name of construct ? [] : Object.keys(globalThis)) {
-      if (!before.has(name) && (code ?? readFileSync(file, "utf8")).includes(name)) delete globalThis[name];
-    }
+    clear(script, Object.keys(globalThis).filter(name => !before.has(name)));
   }
 }
 
 async function answer({ script, arguments: values }) {
   const key = JSON.stringify(script);
+  let target = loaded.get(key);
   try {
-    if (!loaded.has(key)) loaded.set(key, await load(script));
-    return JSON.stringify({ returned: (values && (await withoutLeaks(script, () => loaded.get(key)(...values)))) ?? null });
+    if (!target) loaded.set(key, (target = await load(script)));
+    return JSON.stringify({ returned: (values && (await withoutLeaks(script, () => target(...values)))) ?? null });
   } catch (error) {
     const text = `${error?.name ?? "Error"}: ${error?.message ?? error}`.slice(0, 100000);
-    return JSON.stringify({ [loaded.has(key) ? kindOf(error) : "broke"]: text });
+    return JSON.stringify({ [target ? kindOf(error) : "broke"]: text });
   }
 }
 

@@ -71,7 +71,9 @@ def _is_outage(error: BaseException) -> bool:
     holders = error, getattr(error, "response", None)
     statuses = [getattr(each, name, None) for each in holders for name in ("status_code", "status")]
     refused = any(isinstance(each, int) and (each in (401, 403, 408, 429) or each >= 500) for each in statuses)
-    classes = " ".join(each.__name__ for each in type(error).__mro__)
+    # A script's own classes are about the output. Those of inline code count as built in.
+    libraries = (each for each in type(error).__mro__ if not each.__module__.startswith(("script_", "builtins")))
+    classes = " ".join(each.__name__ for each in libraries)
     return bool(refused or _CUT_OFF.search(classes) or ("Operational" in classes and _NO_DATABASE.search(str(error))))
 
 

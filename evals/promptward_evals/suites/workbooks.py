@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import openpyxl
+from openpyxl.utils.escape import unescape
 
 from promptward import limits
 from promptward.errors import InvalidInput, PromptwardError, did_you_mean
@@ -72,7 +73,7 @@ def _text(cell: Any, path: Path) -> str:
     if cell.data_type == "e":
         raise InvalidInput(f"{shown(path)}: the cell {cell.coordinate} holds the error {value}.")
     if value is None or isinstance(value, str):
-        return value or ""
+        return unescape(value or "").replace("\r\n", "\n")
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, datetime):

@@ -12,7 +12,7 @@ def _standard(name: str) -> Callable[[str], bool]:
 
 _is_email, _is_time, _is_date = map(_standard, ("email", "time", "date"))
 _CLOCK = re.compile(r"([\d:.]+)(?:([zZ])|([+-]\d\d)(?::?(\d\d))?)?", re.ASCII)
-_DOTTED_HOST = r"[\w-]+(\.[\w-]+)+"
+_LABELS = r"(?:(?:[^\W_]|-)+\.)+"
 
 
 def _time(text: str, *, zoned: bool = True) -> bool:
@@ -31,14 +31,14 @@ def _matches(pattern: str) -> Callable[[str], bool]:
 
 
 FORMATS: dict[str, Callable[[str], bool]] = {
-    "email": lambda text: _is_email(text) and _matches(f'[^"]+@{_DOTTED_HOST}')(text),
-    "url": _matches(rf"(https?|ftp)://([^\s/@]+@)?{_DOTTED_HOST}(:\d+)?(/\S*)?"),
+    "email": lambda text: _is_email(text) and _matches(rf'[^"]+@{_LABELS}[\w-]+')(text),
+    "url": _matches(rf"(https?|ftp)://([^\s/@]+@)?({_LABELS}[^\W\d_]{{2,}}|(\d+\.){{3}}\d+)(:\d+)?(/\S*)?"),
     "time": _time,
     "date-time": _moment,
     "iso-time": lambda text: _time(text, zoned=False),
     "iso-date-time": lambda text: _moment(text, zoned=False),
     "uuid": _matches(r"(urn:uuid:)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"),
-    "duration": _matches(r"P(\d+W|(?=.)(\d+Y)?(\d+M)?(\d+D)?(T(?=.)(\d+H)?(\d+M)?(\d+S)?)?)"),
+    "duration": _matches(r"(?-i:P)(\d+W|(?=.)(\d+Y)?(\d+M)?(\d+D)?(T(?=.)(\d+H)?(\d+M)?(\d+S)?)?)"),
     "byte": _matches(r"([a-z0-9+/]{4})*([a-z0-9+/]{2}==|[a-z0-9+/]{3}=)?"),
     # OpenAPI's hints, which say nothing about text.
     **dict.fromkeys(("int32", "int64", "float", "double", "password", "binary"), lambda _: True),

@@ -80,7 +80,7 @@ def validator_for(schema: Any, at: KeyPath = (), *, for_grading: bool = False) -
 
 
 def _checked(schema: Any, at: KeyPath) -> Any:
-    """The schema, with OpenAPI's `nullable` written as a type."""
+    """The schema, with OpenAPI's `nullable` and integer formats written as keywords."""
     if isinstance(schema, list):
         return [_checked(each, (*at, index)) for index, each in enumerate(schema)]
     if not isinstance(schema, dict):
@@ -88,9 +88,12 @@ def _checked(schema: Any, at: KeyPath) -> Any:
     kept = dict(schema)
     for key, value in schema.items():
         if key in _IN_PLACE:
-            kept[key] = _checked(value, (*at, key))
+            kept[key] = _checked(kept[key], (*at, key))
         elif key in _BY_NAME and isinstance(value, dict):
             kept[key] = {name: _checked(each, (*at, key, name)) for name, each in value.items()}
+        elif key == "format" and value in ("int32", "int64"):
+            bounds = {"minimum": -(2**31), "maximum": 2**31 - 1} if value == "int32" else {}
+            kept["allOf"] = [*(kept.get("allOf") or ()), {"multipleOf": 1, **bounds}]
         elif key == "nullable":
             types = types if isinstance(types := schema.get("type", "null"), list) else [types]
             kept |= {"type": [*types, "null"]} if value is True and "null" not in types else {}

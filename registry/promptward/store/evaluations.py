@@ -32,15 +32,19 @@ def start_eval(
     *,
     fresh: bool = False,
     labels: Sequence[str] = (),
+    requests: str | None = None,
 ) -> Run:
-    """Resumes the same eval if it is unfinished, unless `fresh`. A finished one is sampled anew."""
+    """Resumes the same eval if it is unfinished, unless `fresh`. A finished one is sampled anew.
+
+    `requests` is a digest of them all, where they depend on more than the prompts and the cases.
+    """
     name = check_name(suite.prompt)
     sides = [Subject.of(str(index), *pair) for index, pair in enumerate(zip(prompts, endpoints, strict=True), 1)]
     if labels:
         sides = [replace(side, label=label) for side, label in zip(sides, labels, strict=True)]
     sampled = suite.sampling_digest(terms.cases or list(suite.by_id))
     compared = [(side.digest, side.version, side.endpoint, side.label) for side in sides]
-    fingerprint = digest_of([compared, sampled, terms.repeats])
+    fingerprint = digest_of([compared, sampled, terms.repeats, requests])
     trial = None if fresh else kept_trial(session, "eval", name, fingerprint)
     finished = sa.select(runs.c.id).join(verdicts, verdicts.c.run_id == runs.c.id)
     if trial is None or session.connection.scalar(

@@ -339,6 +339,7 @@ def test_javascript_that_must_fail(sqlite, assertion):
         ("python", "import httpx\nraise httpx.RemoteProtocolError('closed')", "missing"),
         ("python", "import aiohttp\nraise aiohttp.ServerDisconnectedError()", "missing"),
         ("python", "raise type('E', (Exception,), {'status': 503})()", "missing"),
+        ("python", "class TimeoutException(Exception): pass\nraise TimeoutException", "failed"),
         ("python", "raise ExceptionGroup('all', [ConnectionRefusedError()])", "missing"),
         ("python", "import sqlite3\nsqlite3.connect('/no/such/file')", "missing"),
         ("python", "import sqlite3\nsqlite3.connect(':memory:').execute(output)", "failed"),
@@ -395,6 +396,7 @@ def test_a_runaway_allow_list_is_stopped(sqlite):
         ({"format": "url"}, "https://example.com/a?b", "example"),
         ({"format": "date-time"}, "2024-01-01 10:00:00+0100", "2024-02-30T10:00:00Z"),
         ({"format": "time"}, "10:00:00.5Z", "10:00:00"),
+        ({"format": "int32"}, 7, 1.5),
         ({"format": "duration"}, "P1Y2D", "P"),
         ({"type": "string", "nullable": True}, None, 1),
     ],
@@ -414,3 +416,24 @@ def test_schemas_follow_promptfoo(sqlite, schema, fits, does_not):
 def test_what_would_never_be_checked_is_an_error(sqlite, assertion, message):
     with pytest.raises(InvalidInput, match=message):
         one(sqlite, "a", assertion)
+
+
+@pytest.mark.node
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if (!ready) { global.words = ['darn']; ready = true }; return !(global.words || []).includes(output)",
+        "if (output == 'fine') ok = true; return typeof ok == 'boolean'",
+    ],
+)
+def test_a_file_that_sets_a_global_grades_every_sample_alike(sqlite, body):
+    sqlite.write("evals/g.cjs", f"let ready = false; module.exports = output => {{ {body} }}")
+    check = [{"type": "javascript", "value": "file://g.cjs"}]
+    outputs = ["fine"] * 8 + ["darn"] * 8
+    samples = grade(sqlite, [{"id": n, "vars": {"output": each}, "assert": check} for n, each in enumerate(outputs)])
+    assert [samples[str(n)].status for n in range(16)] == ["passed"] * 8 + ["failed"] * 8
+
+
+def test_a_name_beside_the_prompt_is_not_taken_for_a_read_of_it(sqlite):
+    code = "label = 1\nreturn len((context['prompt'], label)) == 2"
+    assert one(sqlite, "a", {"type": "python", "value": code}).status == "passed"

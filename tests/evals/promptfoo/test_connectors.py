@@ -184,7 +184,7 @@ def test_a_variable_that_the_code_reads_is_part_of_the_request(sqlite, monkeypat
 def test_a_gateways_header_is_part_of_the_request(sqlite, model, monkeypatch):
     sqlite.config(["a"], ["openai:m"])
     for route in ("a", "b", "b"):
-        monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"x-route: {route}")
+        monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"x-portkey-provider: {route}")
         sqlite.rows()
     assert len(model.calls) == 2
 
@@ -248,3 +248,21 @@ def test_a_services_whole_response_is_kept_for_a_script_that_reads_it(sqlite, mo
 def test_a_value_that_was_escaped_by_hand_is_not_escaped_again(service, model):
     service({}, prompt='a "b"', body=r"""{"ask": "{{ prompt | replace("\"", "\\\"") }}"}""")
     assert model.calls[0].body == {"ask": 'a "b"'}
+
+
+@pytest.mark.parametrize("transform", ["output", "output.toUpperCase()"])
+def test_no_part_of_a_secret_stays_in_a_reason(sqlite, monkeypatch, transform):
+    monkeypatch.setenv("APP_TOKEN", SECRET)
+    sqlite.write("app.py", "import os\ndef call_api(*_): return {'output': 'x' * 78 + os.environ['APP_TOKEN']}")
+    test = {"options": {"transform": transform}, "assert": [{"type": "equals", "value": "a"}]}
+    sqlite.config(["a"], ["file://app.py"], tests=[test])
+    assert SECRET[:12] not in str([sqlite.rows(code=100), sqlite.last]).lower()
+
+
+def test_a_fields_name_or_an_id_is_no_secret(sqlite, model):
+    model.answer = lambda call: Raw(200, {"said": "created_at ORD-0123456789-10023 password_reset_flow"})
+    config = {"body": '{"sort_key": "created_at"}', "headers": {"Idempotency-Key": "{{id}}"}}
+    check = {"type": "javascript", "value": "true", "config": {"token": "password_reset_flow"}}
+    test = {"vars": {"id": "ORD-0123456789-10023"}, "assert": [check]}
+    sqlite.config(["a"], [{"id": model.url, "config": config}], tests=[test])
+    assert "redacted" not in str(sqlite.outputs())

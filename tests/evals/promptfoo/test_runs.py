@@ -121,3 +121,21 @@ def test_no_secret_is_stored_printed_or_exported(sqlite, model, monkeypatch):
     ]
     assert [secret for secret in secrets if secret in "".join([*kept, result.out, result.err])] == []
     assert secrets[0] in json.dumps([call.headers for call in model.calls])
+
+
+def test_resume_keeps_nothing_from_another_request(sqlite, model, monkeypatch):
+    sqlite.config(["{{q}} {{env.WORD}}"], ["openai:m"], tests=[{"vars": {"q": ["a", "b"]}}])
+    model.answer = lambda call: call.case
+    monkeypatch.setenv("WORD", "old")
+    sqlite.run("eval", "--no-cache", "--max-calls", 1, code=3)
+    monkeypatch.setenv("WORD", "new")
+    assert sqlite.outputs("--no-cache", "--resume") == ["a new", "b new"]
+
+
+def test_failing_rows_of_promptfoos_file_are_matched_as_written(sqlite):
+    sqlite.write("d.txt", "text")
+    sqlite.config(tests=[{"vars": {"q": "file://d.txt"}}, {"vars": {"q": "other"}}])
+    rows = [{"success": False, "failureReason": 1, "testCase": {}, "vars": {"q": q}} for q in ("file://d.txt", "gone")]
+    sqlite.write("theirs.json", json.dumps({"results": {"results": rows}}))
+    assert sqlite.outputs("--filter-failing", "theirs.json") == ["text"]
+    assert 'match no test, such as {"q":"gone"}' in sqlite.last.err

@@ -173,6 +173,7 @@ QUOTA = "You exceeded your current quota, please check your plan and billing det
         (openai(403, "The moderation service is unavailable"), "error"),
         (openai(400, "The content filter is temporarily unavailable"), "error"),
         (openai(400, "Timeout while downloading the image", param="messages"), "error"),
+        (openai(400, "Invalid schema for function 'f': 'timeout' has no type", param="tools"), "rejected"),
         (openai(402, "Insufficient credits", OPENROUTER), "denied"),
         (openai(200, "Rate-limited upstream", OPENROUTER, code=429), "throttled"),
         (claude(529, "overloaded", "Overloaded"), "throttled"),

@@ -48,8 +48,8 @@ class Program(Connector):
         code = {path: text for word in self._command for path, text in self._code(config, word).items()}
         self.endpoint = f"exec@{digest_of(code)[:12]}"
         # With none of its code in sight, as in `python -m app`, a change to it could not be noticed.
-        in_sight = any(not Path(path).is_absolute() for path in code) and "-m" not in self._command
-        self.identity = [self.endpoint, _variables_in(config, code.values())] if in_sight else None
+        self.is_cached = any(not Path(path).is_absolute() for path in code) and "-m" not in self._command
+        self.identity = [self.endpoint, _variables_in(config, code.values())]
 
     def _code(self, config: Config, word: str) -> dict[str, str]:
         """The source of the file that the word names, if any. A large one stands as its size and time."""
@@ -81,8 +81,8 @@ class ScriptProvider(Connector):
             code = held(config, self._script)
         self.endpoint = f"{self._script.language}@{digest_of(code)[:12]}"
         # promptfoo does not cache JavaScript providers, so their users do not expect it.
-        if self._script.language == PYTHON:
-            self.identity = [digest_of(code), _variables_in(config, code.values())]
+        self.is_cached = self._script.language == PYTHON
+        self.identity = [digest_of(code), _variables_in(config, code.values())]
         # As in promptfoo, Python gets one process unless more were asked for, as a script may keep state.
         usual = config.settings.concurrency or (1 if self._script.language == PYTHON else 4)
         workers = (entry.place / "config" / "workers").number(entry.config.get("workers", usual), 1)

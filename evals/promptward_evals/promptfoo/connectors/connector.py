@@ -33,14 +33,12 @@ class ConfigRequest(Request):
 
 
 class Connector:
-    """A provider that takes a prompt's text with its case. `identity` covers the code behind it, for the cache.
-
-    Without one, its replies are not cached.
-    """
+    """A provider that takes a prompt's text with its case. `identity` covers the code behind it."""
 
     endpoint: str
     capacity: int | None = None
     identity: Any = None
+    is_cached = True
     retries = 0
 
     async def start(self) -> None:
@@ -67,6 +65,8 @@ class Connector:
 
 class Given(Connector):
     """Answers with a test's `providerOutput`, or else echoes the prompt."""
+
+    is_cached = False
 
     def __init__(self, endpoint: str) -> None:
         self.endpoint = endpoint

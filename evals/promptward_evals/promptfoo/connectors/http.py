@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from http.client import responses
 from typing import Any
 
 from yarl import URL
@@ -14,7 +15,7 @@ from promptward_evals.promptfoo.connectors import http_requests
 from promptward_evals.promptfoo.connectors.connector import Connector, held, reply_from
 from promptward_evals.promptfoo.plan import Cell
 from promptward_evals.promptfoo.provider_entries import ProviderEntry
-from promptward_evals.providers.accounts import SECRET_NAME
+from promptward_evals.providers.accounts import CREDENTIAL
 from promptward_evals.providers.faults import failure
 from promptward_evals.providers.http import CallFailed, Response, Transport
 from promptward_evals.providers.provider import Reply
@@ -30,7 +31,7 @@ _SCRIPTS = {
 _KEYS = ("url", "method", "headers", "queryParams", "body", "request", "useHttps", "maxRetries", *_SCRIPTS)
 _UNSUPPORTED = ("auth", "signatureAuth", "tls", "session", "sessionParser", "multipart", "tokenEstimation", "tools")
 _ERROR_KEYS = {"error", "type", "code", "status", "message", "request_id"}
-_READS_RESPONSE = re.compile(r"providerResponse\W{1,9}(get\W+)?raw|metadata\W{1,9}(get\W+)?http")
+_READS_RESPONSE = re.compile(r"\b(raw|http)\b(?!://)")
 _A_FUNCTION = re.compile(r"(async\s*)?(\([^()]*\)\s*=>|\w+\s*=>|function\b)")
 
 
@@ -83,7 +84,7 @@ class HttpService(Connector):
         except InvalidField as error:
             raise self._place.error(InvalidField(f"for the case {case.id}, {error.problem}", error.at)) from error
         # A var may supply a token.
-        self._config.secrets.learn(request.headers)
+        self._config.secrets.learn_from_settings(request.headers)
         # The rest of a response may be large or private, so it is stored only for a script that wants it.
         wanted = self._files_read_response or _READS_RESPONSE.search(str([case.assertions, case.options]))
         return request._replace(keeps_response=bool(wanted))
@@ -132,8 +133,9 @@ class HttpService(Connector):
 
 
 def _add_response(transcript: Transcript, response: Response) -> None:
-    headers = {name.lower(): value for name, value in response.headers.items() if not SECRET_NAME.search(name)}
-    transcript.metadata = {"http": {"status": response.status, "headers": headers}} | (transcript.metadata or {})
+    headers = {name.lower(): value for name, value in response.headers.items() if not CREDENTIAL.search(name)}
+    http = {"status": response.status, "statusText": responses.get(response.status, ""), "headers": headers}
+    transcript.metadata = {"http": http} | (transcript.metadata or {})
     transcript.extras = {"raw": response.text} | (transcript.extras or {})
 
 

@@ -27,11 +27,11 @@ from promptward_evals.running.bench import RETRIES, Job, Target
 
 
 class _Opened(NamedTuple):
-    """`identity` covers all that decides a reply but the cell itself. Without one, replies are not cached."""
+    """`identity` covers all that decides a reply but the cell itself."""
 
     target: Target
     prompt: Prompt
-    identity: str | None
+    identity: str
 
 
 def setup_of(config: Config, entry: ProviderEntry, settings: Mapping[str, Any]) -> ModelSetup | None:
@@ -42,8 +42,11 @@ def setup_of(config: Config, entry: ProviderEntry, settings: Mapping[str, Any]) 
 
 
 class Jobs:
+    """`digests` has one for each job that was made, which covers all that decides its reply."""
+
     def __init__(self, config: Config, stack: AsyncExitStack, *, stream: bool, cache: bool) -> None:
         self._config, self._stack, self._stream, self._cache = config, stack, stream, cache
+        self.digests: list[str] = []
         self._opened: dict[Any, _Opened] = {}
         self._providers: dict[Any, Provider] = {}
         self._templated: dict[ProviderEntry, bool] = {}
@@ -58,9 +61,13 @@ class Jobs:
                 messages, payload = messages_in(cell.text), None
             except InvalidField as error:
                 raise cell.column.prompt.place.error(f"for the case {case.id}, {error}") from error
-        digest = digest_of([identity, cell.text, payload]) if identity and self._cache else None
+        digest = digest_of([identity, cell.text, payload])
+        self.digests.append(digest)
+        is_cached = self._cache and getattr(target.provider, "is_cached", True)
         described = {"id": entry.id, "label": entry.label, "config": entry.config}
-        return Job(target, ConfigRequest(prompt, messages, cell.text, described, payload), digest)
+        return Job(
+            target, ConfigRequest(prompt, messages, cell.text, described, payload), digest if is_cached else None
+        )
 
     async def subject(self, column: Column) -> tuple[Prompt, str]:
         """What a column is stored as: its prompt, with its provider's own settings, and the endpoint."""
@@ -96,7 +103,7 @@ class Jobs:
         await self._config.runtime.check(filter(None, [transform]))
         delay = (entry.delay or self._config.settings.delay or 0) / 1000
         if cell.output is not None:
-            return _Opened(Target(Given("providerOutput"), transform=transform), prompt, None)
+            return _Opened(Target(Given("providerOutput"), transform=transform), prompt, "")
         try:
             provider = await self._provider(entry, setup, settings)
             provider.check(prompt)
@@ -108,11 +115,11 @@ class Jobs:
         identity: Any = [entry.id, provider.endpoint, settings, entry.env, prompt.params, self._stream]
         if isinstance(provider, Connector):
             target = replace(target, retries=provider.retries)
-            identity = provider.identity and [identity, provider.identity, self._config.own_env]
+            identity = [identity, provider.identity, self._config.own_env]
         elif setup:
             retries = RETRIES if setup.retries is None else setup.retries
             target = replace(target, retries=retries, reshape=partial(_reshape, setup, settings))
-        return _Opened(target, prompt, identity and digest_of(identity))
+        return _Opened(target, prompt, digest_of(identity))
 
     async def _provider(self, entry: ProviderEntry, setup: ModelSetup | None, settings: dict[str, Any]) -> Provider:
         """Columns on one model share it, and so share what is learnt of its limits."""

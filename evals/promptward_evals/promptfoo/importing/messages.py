@@ -31,9 +31,9 @@ def structure_for(source: str, *, is_chat: bool) -> Any:
 
 
 def _placeholder(loop: re.Match[str], is_json: bool) -> str:
-    """For a loop that writes a message for each item."""
+    """For a loop that writes each item as a message, unchanged."""
     body = loop[2].strip()
-    if not re.match(r"""(- |,?\s*\{\s*")role\b""", body):
+    if not re.match(r"""(- |,?\s*\{\s*")role\b""", body) or re.search(r"\|\s*(?!dump)\w|\bif (?!not loop)", body):
         return loop[0]
     entry = json.dumps({"placeholder": loop[1]})
     return f"{',' * body.startswith(',')}{entry}{',' * body.endswith(',')}" if is_json else f"\n- {entry}\n"
