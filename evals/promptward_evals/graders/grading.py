@@ -24,6 +24,7 @@ from promptward_evals.scripts.script import Script, ScriptBroke, ScriptFaulty, S
 from promptward_evals.suites.values import names_read_by, values_for
 
 _READS_CONTEXT = re.compile("context|arguments|locals")
+_READS_BEYOND_VARS = re.compile(r"""context(?!\.vars\b|\[["']vars["']\])|arguments|locals""")
 
 
 class Grader:
@@ -137,7 +138,9 @@ class Grader:
     async def _call(self, script: Script, case: Case, answer: Answer, config: Any = None) -> Any:
         if script.code is not None and not _READS_CONTEXT.search(script.code):
             return await self._runtime.call(script, answer.output, None)
-        context = script_context(case, answer, config)
+        # The rest is most of the cost of a call, and most inline code reads only the vars.
+        only_vars = script.code is not None and not _READS_BEYOND_VARS.search(script.code)
+        context = {"vars": case.vars} if only_vars else script_context(case, answer, config)
         if script not in self._vars_read:
             self._vars_read[script] = names_read_by(self._runtime.source_of(script))
         if lacking := self._vars_read[script] - case.vars.keys():
