@@ -48,3 +48,7 @@ def command(*words: object, label: str | None = None) -> str:
     """A `prompts` command that is safe to paste into a shell."""
     option = ("--label", label) if label not in (None, PRODUCTION) else ()
     return shlex.join(["prompts", *map(str, words), *map(str, option)])
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 3]}..."

@@ -1,29 +1,12 @@
 """What scripts and exports are told about a case and its reply, under promptfoo's names."""
 
 import json
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from promptward.content.suite import Case
-from promptward.errors import InvalidInput
 from promptward.results.samples import Attempt, Check
 from promptward_evals.graders.replies import Answer
-
-_DOT = r"""(?:["'][\])])?(?:\??\.(?:get\(["'])?|\[["'])"""
-_NOT_IN_CONTEXT = re.compile(
-    rf"\b(?:context|ctx){_DOT}(?:provider{_DOT}(?:id\(\)|callApi)|prompt{_DOT}(?:raw|label)\b"
-    rf"|providerResponse{_DOT}(?:guardrails|logProbs)|logProbs)"
-)
-
-
-def check_reads(name: str, source: str) -> None:
-    """Otherwise every sample would fail, or pass, on a value that is not there."""
-    if read := _NOT_IN_CONTEXT.search(source):
-        raise InvalidInput(
-            f"{name} reads `{read[0]}`, which is not supported. `context.prompt` and `context.provider.id` are text, "
-            "and replies have no guardrails or log probabilities."
-        )
 
 
 def _present(**fields: Any) -> dict[str, Any]:

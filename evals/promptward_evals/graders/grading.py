@@ -1,8 +1,8 @@
 """Grades a reply against a case."""
 
 import json
-import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from promptward import limits
@@ -14,17 +14,15 @@ from promptward.results.samples import Attempt, Check, Grade, Result
 from promptward_evals.graders import assertions as preparing
 from promptward_evals.graders.assertions import FROM_CONFIG, Assertion
 from promptward_evals.graders.catalogue import IS_REJECTED, TYPES
-from promptward_evals.graders.context import check_reads, described_checks, script_context
+from promptward_evals.graders.context import described_checks, script_context
 from promptward_evals.graders.expectation import Expectation, Scored, quoted
+from promptward_evals.graders.reads import reads_of, unsupported_read
 from promptward_evals.graders.replies import Answer, ReplyExpectation, Unknown
 from promptward_evals.graders.scoring import Found, combined, metrics_of, returned_by_script
 from promptward_evals.providers.answers import finish_reason
 from promptward_evals.scripts.runtime import Runtime
 from promptward_evals.scripts.script import Script, ScriptBroke, ScriptFaulty, ScriptRaised
-from promptward_evals.suites.values import names_read_by, values_for
-
-_READS_CONTEXT = re.compile("context|arguments|locals")
-_READS_BEYOND_VARS = re.compile(r"""context(?!\.vars\b|\[["']vars["']\])|arguments|locals""")
+from promptward_evals.suites.values import values_for
 
 
 class Grader:
@@ -33,7 +31,7 @@ class Grader:
         self._assertions: dict[str, list[Assertion]] = {}
         self._transforms: dict[str, list[Script]] = {}
         self._scorers: dict[str, Script] = {}
-        self._vars_read: dict[Script, frozenset[str]] = {}
+        self._reads = cache(lambda script: reads_of(script, runtime.source_of(script)))
         for case in cases:
             # A config's doubtful assertions were reported when it was read.
             doubt = (lambda _: None) if FROM_CONFIG in case.options else preparing.refuse
@@ -50,7 +48,8 @@ class Grader:
         transforms = [script for listed in self._transforms.values() for script in listed]
         await self._runtime.check([*scripts, *transforms, *self._scorers.values()])
         for script in dict.fromkeys([*scripts, *transforms]):
-            check_reads(script.file or quoted(script.code), self._runtime.source_of(script))
+            if read := self._reads(script).unsupported:
+                raise unsupported_read(script, read)
 
     async def grade(self, case: Case, request: Request, attempt: Attempt, first: Script | None = None) -> Grade:
         """`first` is a transform that precedes the case's own."""
@@ -74,10 +73,8 @@ class Grader:
         checks = [await self._check(each, case, answer, case.threshold) for each in assertions]
         if broken := [check for check in checks if check.passed is None]:
             return Grade(*of, None, None, broken)
-        metrics, (passed, score, reason, _) = (
-            metrics_of(assertions, checks),
-            combined(assertions, checks, case.threshold),
-        )
+        metrics = metrics_of(assertions, checks)
+        passed, score, reason, _ = combined(assertions, checks, case.threshold)
         if case.id in self._scorers:
             checks.append(final := await self._scored(case, checks, metrics))
             if final.passed is None:
@@ -136,14 +133,11 @@ class Grader:
             return await on_patient_thread(_test, expectation, answer, assertion.negated)
 
     async def _call(self, script: Script, case: Case, answer: Answer, config: Any = None) -> Any:
-        if script.code is not None and not _READS_CONTEXT.search(script.code):
+        if not (reads := self._reads(script)).context:
             return await self._runtime.call(script, answer.output, None)
         # The rest is most of the cost of a call, and most inline code reads only the vars.
-        only_vars = script.code is not None and not _READS_BEYOND_VARS.search(script.code)
-        context = {"vars": case.vars} if only_vars else script_context(case, answer, config)
-        if script not in self._vars_read:
-            self._vars_read[script] = names_read_by(self._runtime.source_of(script))
-        if lacking := self._vars_read[script] - case.vars.keys():
+        context = script_context(case, answer, config) if reads.beyond_vars else {"vars": case.vars}
+        if lacking := reads.var_names - case.vars.keys():
             context["vars"] = case.vars | values_for(case.vars, lacking)
         return await self._runtime.call(script, answer.output, context)
 

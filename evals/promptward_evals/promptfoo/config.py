@@ -69,6 +69,11 @@ class Config:
         """What its runs are listed under."""
         return re.sub(r"[^\w.-]+", "-", self.path.stem).strip("-.")[:100] or "promptfooconfig"
 
+    @property
+    def threshold(self) -> float:
+        """The percentage of samples that must pass."""
+        return self.number("PROMPTFOO_PASS_RATE_THRESHOLD", 100, most=100)
+
     def is_on(self, switch: str, *, usually: bool = False) -> bool:
         value = self.env.get(f"PROMPTFOO_{switch}", "").strip().lower()
         return value in ("1", "true", "yes") if value else usually

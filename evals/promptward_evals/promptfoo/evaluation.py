@@ -14,7 +14,7 @@ from promptward.gate.rules import GateSettings
 from promptward.registry import Registry
 from promptward.results.reports import EvalReport
 from promptward.results.runs import Terms
-from promptward.terminal import printable
+from promptward.terminal import printable, shortened
 from promptward_evals.evaluation import complete_eval
 from promptward_evals.graders.grading import Grader
 from promptward_evals.promptfoo.cases import ConfigCase
@@ -63,7 +63,7 @@ async def evaluate_config_async(
     """The concurrency and timeout are those of the settings or the config, not of `options`."""
     config = Config(Path(path) if path else find_config(), settings or ConfigSettings())
     registry, options = registry or Registry(), options or RunOptions()
-    threshold = config.number("PROMPTFOO_PASS_RATE_THRESHOLD", 100, most=100)
+    threshold = config.threshold
     failing_code = int(config.number("PROMPTFOO_FAILED_TEST_EXIT_CODE", 100, most=255))
     async with AsyncExitStack() as stack:
         stack.push_async_callback(config.runtime.aclose)
@@ -157,6 +157,5 @@ def _as_run(config: Config, plan: Plan, each: ConfigCase) -> Case:
 
 
 def _label(config: Config, column: Column) -> str:
-    prompt = " ".join(config.secrets.remover().removed_from(column.prompt.label).split())
-    prompt = prompt if len(prompt) <= _LABEL_CHARACTERS else f"{prompt[: _LABEL_CHARACTERS - 3]}..."
+    prompt = shortened(" ".join(config.secrets.remover().removed_from(column.prompt.label).split()), _LABEL_CHARACTERS)
     return printable(f"[{column.provider.label or config.secrets.learn(column.provider.id)}] {prompt}")

@@ -63,7 +63,7 @@ class CaseFilter:
 
     def __init__(self, filters: Filters, registry: Registry | None, secrets: Secrets) -> None:
         self._filters, self._secrets = filters, secrets
-        asked = ((filters.failing, "failed missing"), (filters.failed, "failed"), (filters.errors, "missing"))
+        asked = (filters.failing, {"failed", "missing"}), (filters.failed, {"failed"}), (filters.errors, {"missing"})
         earlier = [(run, wanted) for run, wanted in asked if run is not None]
         found = {key for run, wanted in earlier for key, status in _statuses(run, registry) if status in wanted}
         self._wanted = found if earlier else None

@@ -46,12 +46,6 @@ _CROWDED = re.compile(r"^\S*(rate_limit|overloaded|too_many_requests)|maximum pe
 _QUOTED_PATH = re.compile(r"/deployments/\S+|/[\w.-]+(:|%3a)(stream)?generatecontent")
 
 
-def classify(status: int, body: Any, model_id: str) -> tuple[Result, str]:
-    """The result, and a message for people."""
-    reply = failure(status, body, model_id)
-    return reply.result, reply.transcript.error or ""
-
-
 def failure(status: int, body: Any, model_id: str, retry_after: float | None = None) -> Reply:
     body = body[0] if isinstance(body, list) and body else body
     error = (body.get("error") or body) if isinstance(body, dict) else body

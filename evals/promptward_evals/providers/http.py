@@ -43,6 +43,10 @@ class Response(NamedTuple):
     headers: Mapping[str, str]
     retry_after: float | None
 
+    @property
+    def succeeded(self) -> bool:
+        return 200 <= self.status < 300
+
 
 class Transport:
     """On aiohttp, because httpx's pool collapses under many connections. Redirects are not followed.

@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -42,6 +43,7 @@ class Runtime:
         self._files, self._python, self._most, self._timed = files, python, workers, timed
         self._environment = environment
         self._copy: TemporaryDirectory[str] | None = None
+        self._path = cache(self._find)
         self._workers: dict[str, Workers] = {}
         self.redact = redactor(environment_secrets())
 
@@ -116,7 +118,7 @@ class Runtime:
             self._workers[language] = Workers(command, folder, self._environment, self._most)
         return self._workers[language]
 
-    def _path(self, name: str) -> Path:
+    def _find(self, name: str) -> Path:
         if isinstance(self._files, Path):
             return (self._files / name).absolute()
         self._copy = self._copy or _folder_holding(self._files)

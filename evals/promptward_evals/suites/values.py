@@ -4,15 +4,6 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-_VAR_READ = re.compile(
-    r"""\bvars(?:["']\])?(?:\??\.(?:get\(\s*["'])?|\[\s*["'])(\w+)|\{([\w\s,]{1,500})\}\s*=\s*[\w.]*vars\b"""
-)
-
-
-def names_read_by(code: str) -> frozenset[str]:
-    """The vars that Python or JavaScript plainly asks for, as in `context.vars.city`."""
-    return frozenset(re.findall(r"\w+", " ".join(" ".join(match) for match in _VAR_READ.findall(code))))
-
 
 def _folded(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name).casefold()

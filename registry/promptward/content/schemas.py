@@ -63,10 +63,9 @@ _PLAIN = [
 
 def validator_for(schema: Any, at: KeyPath = (), *, for_grading: bool = False) -> jsonschema_rs.Validator:
     """A grading schema may hold no unknown keyword or format, because a misspelt one would pass every output."""
-    if for_grading:
-        schema = _checked(schema, at)
     options: dict[str, Any] = {"validate_formats": True, "offline": True}
     if for_grading:
+        schema = _checked(schema, at)
         options |= {"formats": FORMATS, "ignore_unknown_formats": False}
     try:
         if not isinstance(schema, dict):

@@ -11,6 +11,7 @@ from promptward.gate.statistics import spending
 from promptward.results.findings import Reasons
 from promptward.results.ledger import Ledger
 from promptward.results.reports import Cell, Column, EvalReport, Row
+from promptward.terminal import shortened
 
 _DIGEST_ID = re.compile(r"^[0-9a-f]{12}(#\d+)?$|\[[0-9a-f]{8}\](#\d+)?$")
 _ABOUT_CHARACTERS = 48
@@ -64,8 +65,4 @@ def _row(case: Case, ledger: Ledger, evidence: Evidence, reasons: Reasons) -> Ro
 def _about(case: Case) -> str | None:
     width = max(_ABOUT_CHARACTERS // (len(case.vars) or 1), 16)
     texts = (each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for each in case.vars.values())
-    return _cut(", ".join(_cut(text, width) for text in texts), _ABOUT_CHARACTERS) or None
-
-
-def _cut(text: str, width: int) -> str:
-    return text if len(text) <= width else f"{text[: width - 3]}..."
+    return shortened(", ".join(shortened(text, width) for text in texts), _ABOUT_CHARACTERS) or None

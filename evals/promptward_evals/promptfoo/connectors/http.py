@@ -103,7 +103,7 @@ class HttpService(Connector):
             reply = reply_from(await self._result(response), transport.redact)
             if keeps_response:
                 _add_response(reply.transcript, response)
-            return replace(reply, cacheable=200 <= response.status < 300)
+            return replace(reply, cacheable=response.succeeded)
         except CallFailed as error:
             return Reply.problem(Result.ERROR, str(error))
         except (ScriptBroke, ScriptRaised) as error:
@@ -114,7 +114,7 @@ class HttpService(Connector):
         # Being throttled says nothing about a prompt, whatever the config accepts.
         if (script := self._scripts.get("validateStatus")) and response.status != 429:
             return bool(await self._config.runtime.call(script, response.status))
-        return 200 <= response.status < 300
+        return response.succeeded
 
     async def _result(self, response: Response) -> Any:
         if not (script := self._scripts.get("transformResponse")):
@@ -141,8 +141,8 @@ def _add_response(transcript: Transcript, response: Response) -> None:
 
 def _as_it_came(response: Response) -> dict[str, Any]:
     """Gateways report some failures inside a 200."""
-    body, succeeded = response.body, 200 <= response.status < 300
-    if succeeded and isinstance(body, dict) and body.get("error") and body.keys() <= _ERROR_KEYS:
+    body = response.body
+    if response.succeeded and isinstance(body, dict) and body.get("error") and body.keys() <= _ERROR_KEYS:
         return {"error": body["error"]}
     is_json = response.headers.get("content-type", "").partition(";")[0].endswith("/json")
     if is_json and body is response.text and body.lstrip()[:1] in ("{", "["):

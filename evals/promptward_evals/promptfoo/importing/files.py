@@ -67,7 +67,7 @@ import_config = blocking(import_config_async)
 def _import(config: Config, plan: Plan, name: str | None, threshold: float | None) -> Imported:
     root, notes = find_root(), []
     if threshold is None:
-        threshold = config.number("PROMPTFOO_PASS_RATE_THRESHOLD", 100, most=100) / 100
+        threshold = config.threshold / 100
         notes.append(f"The gate's threshold is {100 * threshold:g}%, as in promptfoo. --threshold sets another.")
     gate: dict[str, float] = {"threshold": GateSettings(threshold=threshold).threshold or 0}
     if (config.settings.repeat or 0) > GateSettings().repeats:
