@@ -43,9 +43,10 @@ class Grader:
             if scorer := case.options.get("assertScoringFunction"):
                 self._scorers[case.id] = preparing.scoring_script(scorer)
 
-    async def check(self) -> None:
+    async def check(self, first: Iterable[Script] = ()) -> None:
+        """`first` are the transforms that `grade` will be given."""
         scripts = [script for listed in self._assertions.values() for each in listed for script in each.scripts()]
-        transforms = [script for listed in self._transforms.values() for script in listed]
+        transforms = [script for listed in (first, *self._transforms.values()) for script in listed]
         await self._runtime.check([*scripts, *transforms, *self._scorers.values()])
         for script in dict.fromkeys([*scripts, *transforms]):
             if read := self._reads(script).unsupported:

@@ -16,6 +16,7 @@ from promptward.results.reports import EvalReport
 from promptward.results.runs import Terms
 from promptward.terminal import printable, shortened
 from promptward_evals.evaluation import complete_eval
+from promptward_evals.graders.assertions import transform_script
 from promptward_evals.graders.grading import Grader
 from promptward_evals.promptfoo.cases import ConfigCase
 from promptward_evals.promptfoo.config import Config, find_config
@@ -108,7 +109,8 @@ async def _set_up(
     repeats = GateSettings(repeats=1 if settings.repeat is None else settings.repeat).repeats
     cases = [_as_run(config, plan, each) for each in plan.cases]
     grader = Grader(cases, config.runtime, {})
-    await grader.check()
+    providers = dict.fromkeys(cell.provider for cells in plan.cells.values() for cell in cells.values())
+    await grader.check([transform_script(each.transform) for each in providers if each.transform])
     cache = settings.cache is not False and config.is_on("CACHE_ENABLED", usually=True)
     maker = Jobs(config, stack, stream=options.stream, cache=cache)
     jobs = {(side, case.id): await maker.of(cell, case) for case in cases for side, cell in plan.cells[case.id].items()}

@@ -300,3 +300,8 @@ def test_a_call_is_checked_against_legacy_functions(sqlite, model):
 def test_a_test_that_would_run_on_nothing_is_an_error(sqlite, test, message):
     sqlite.config(tests=[test])
     assert message in sqlite.run("eval", code=2).err
+
+
+def test_a_providers_transform_is_checked_like_a_tests(sqlite):
+    sqlite.config(["a"], [{"id": "echo", "transform": "output + context.prompt.label"}])
+    assert "reads `context.prompt.label`" in sqlite.run("eval", code=2).err

@@ -100,7 +100,6 @@ class Jobs:
         setup = setup_of(self._config, entry, settings) if entry.kind == "model" else None
         prompt = self._prompt(cell.column, entry, setup, settings)
         transform = transform_script(entry.transform) if entry.transform else None
-        await self._config.runtime.check(filter(None, [transform]))
         delay = (entry.delay or self._config.settings.delay or 0) / 1000
         if cell.output is not None:
             return _Opened(Target(Given("providerOutput"), transform=transform), prompt, "")
