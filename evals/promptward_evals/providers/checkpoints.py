@@ -1,50 +1,18 @@
-"""Finds a Llama-architecture checkpoint and converts it for CTranslate2, with NumPy alone. No model code is run."""
+"""Converts a Llama-architecture checkpoint for CTranslate2, with NumPy alone."""
 
-import hashlib
-import json
-import os
-import tempfile
-from pathlib import Path
 from typing import Any
 
-# Read when huggingface_hub is imported.
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-
-import huggingface_hub
-import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
 import numpy as np
-import platformdirs
-import safetensors.numpy
 from ctranslate2 import specs
-from huggingface_hub import errors
-from tokenizers import Tokenizer
 
-from promptward.content.digest import digest_of
-from promptward.errors import Unavailable
-from promptward.project import find_root
+from promptward_evals.providers.model_files import ModelFiles
 from promptward_evals.providers.provider import ModelUnavailable
 
-_SETTINGS = ["config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"]
-_WEIGHTS = "model*.safetensors"
 
-
-class Checkpoint:
-    def __init__(self, model_id: str) -> None:
-        self._id = model_id
-        self.folder = _locate(model_id)
-        self.config = self.settings("config.json")
-        self._check_architecture(self.config)
-        files = sorted(path for pattern in (*_SETTINGS, _WEIGHTS) for path in self.folder.glob(pattern))
-        if not any(path.suffix == ".safetensors" for path in files) or not (self.folder / "tokenizer.json").exists():
-            raise ModelUnavailable(f"local:{model_id} needs safetensors weights and a tokenizer.json.")
-        # The hub names a snapshot by its commit. A folder's files can change in place.
-        from_hub = self.folder.parent.name == "snapshots"
-        self.revision = self.folder.name if from_hub else digest_of({path.name: _hash(path) for path in files})[:40]
-        self.tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
-
-    def settings(self, name: str) -> dict[str, Any]:
-        path = self.folder / name
-        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+class Checkpoint(ModelFiles):
+    usual_files = ("tokenizer.json", "tokenizer_config.json")
+    optional_files = ("generation_config.json", "chat_template.jinja")
+    precision = "int8"
 
     def _check_architecture(self, config: dict[str, Any]) -> None:
         rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
@@ -60,21 +28,6 @@ class Checkpoint:
                 f"local:{self._id} {problem}, and only plain Llama models run in-process. "
                 "Serve it with an OpenAI-compatible server and use openai:<model>."
             )
-
-    def converted(self) -> Path:
-        """Converts once. The rename lets several processes do so at the same time."""
-        target = Path(platformdirs.user_cache_path("promptward")) / "models" / f"{self.revision}-int8"
-        if not target.exists():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-                (built := Path(scratch, "model")).mkdir()
-                self._spec().save(str(built))
-                try:
-                    built.rename(target)
-                except OSError:
-                    if not target.exists():
-                        raise
-        return target
 
     def _spec(self) -> Any:
         config = self.config
@@ -94,12 +47,10 @@ class Checkpoint:
             head_dim=config.get("head_dim"),
         )
         self._fill(spec.decoder)
-        tokens = [self.tokenizer.id_to_token(index) or f"<unused {index}>" for index in range(config["vocab_size"])]
+        tokens = self._vocabulary()
         spec.register_vocabulary(tokens)
         spec.config.bos_token = spec.config.eos_token = spec.config.unk_token = tokens[self.end_tokens[0]]
         spec.config.layer_norm_epsilon = config["rms_norm_eps"]
-        spec.validate()
-        spec.optimize(quantization="int8")
         return spec
 
     @property
@@ -108,9 +59,7 @@ class Checkpoint:
         return ends if isinstance(ends, list) else [ends]
 
     def _fill(self, decoder: Any) -> None:
-        stored: dict[str, Any] = {}
-        for path in self.folder.glob(_WEIGHTS):
-            stored |= safetensors.numpy.load_file(path)
+        stored = self._weights()
 
         def weight(name: str) -> Any:
             return stored[f"{name}.weight"].astype(np.float32)
@@ -128,29 +77,3 @@ class Checkpoint:
             layer.ffn.linear_0.weight = weight(f"{at}.mlp.gate_proj")
             layer.ffn.linear_0_noact.weight = weight(f"{at}.mlp.up_proj")
             layer.ffn.linear_1.weight = weight(f"{at}.mlp.down_proj")
-
-
-def _hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _locate(model_id: str) -> Path:
-    """A folder, relative to the project, else a copy from the hub. Once downloaded, it needs no network."""
-    if (folder := find_root() / Path(model_id).expanduser()).is_dir():
-        return folder
-    try:
-        cached = huggingface_hub.try_to_load_from_cache(model_id, "config.json")
-        if isinstance(cached, str) and _is_whole(Path(cached).parent):
-            return Path(cached).parent
-        return Path(huggingface_hub.snapshot_download(model_id, allow_patterns=[*_SETTINGS, _WEIGHTS, f"{_WEIGHTS}.*"]))
-    except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
-        raise ModelUnavailable(f"local:{model_id} is neither a folder nor a Hugging Face model open to you.") from error
-    except Exception as error:
-        raise Unavailable(f"local:{model_id} could not be downloaded: {str(error).splitlines()[0]}") from error
-
-
-def _is_whole(snapshot: Path) -> bool:
-    index = snapshot / "model.safetensors.index.json"
-    weights = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ["model.safetensors"]
-    return all((snapshot / name).exists() for name in {*weights, "tokenizer.json", "tokenizer_config.json"})

@@ -22,15 +22,16 @@ _encode = json.JSONEncoder(separators=(",", ":")).encode
 _MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 
 
-class RemoteModel(ABC):
+class RemoteEndpoint(ABC):
+    """Takes one JSON body, and answers with another."""
+
     service: ClassVar[Service]
     fixed_headers: ClassVar[Mapping[str, str]] = {}
-    streaming_fields: ClassVar[Json] = {"stream": True}
     capacity: int | None = None
 
     def __init__(self, model_id: str, connection: Connection) -> None:
         base, headers, secrets = self.service.account(model_id, connection)
-        self._id, self._streams = model_id, connection.stream
+        self._id = model_id
         self._http = Transport(str(base), secrets)
         self._headers = {"content-type": "application/json", **self.fixed_headers, **headers}
         path, query = self._route(connection)
@@ -48,6 +49,46 @@ class RemoteModel(ABC):
 
     @abstractmethod
     def _read(self, body: Json) -> Reply: ...
+
+    async def complete(self, request: Request) -> Reply:
+        try:
+            body = self._body(request)
+        except InvalidInput as error:
+            # An application would meet the same error, so it is the request's own.
+            return Reply.problem(Result.REJECTED, str(error))
+        try:
+            reply = await self._send(body)
+        except CallFailed as error:
+            return Reply.problem(Result.ERROR, str(error))
+        if reply.transcript.error:
+            reply.transcript.error = self._http.redact(reply.transcript.error)
+        return reply
+
+    async def _send(self, body: Json) -> Reply:
+        response = await self._http.send("POST", self._url, self._headers, _encode(body).encode())
+        return self._reply(response.status, response.body, response.retry_after)
+
+    def _reply(self, status: int, body: Any, retry_after: float | None = None) -> Reply:
+        # Gateways report some failures inside a 200.
+        if status != 200 or (isinstance(body, dict) and body.get("error")):
+            return failure(status, body, self._id, retry_after)
+        try:
+            return self._read(body)
+        except _MISSHAPEN:
+            return Reply.problem(Result.ERROR, f"not a model's reply: {self._http.redact(str(body))[:200]!r}")
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+
+class RemoteModel(RemoteEndpoint):
+    """Writes a reply to a prompt, and can stream it."""
+
+    streaming_fields: ClassVar[Json] = {"stream": True}
+
+    def __init__(self, model_id: str, connection: Connection) -> None:
+        super().__init__(model_id, connection)
+        self._streams = connection.stream
 
     @abstractmethod
     def _gather(self, events: list[Json]) -> Json | None:
@@ -69,32 +110,8 @@ class RemoteModel(ABC):
         if self._url.host == URL(self.service.default_url or "").host and (problems := list(self._objections(body))):
             raise InvalidInput(f"{prompt} cannot run on {self._id}: {'; '.join(problems)}.")
 
-    async def complete(self, request: Request) -> Reply:
-        try:
-            body = self._body(request)
-        except InvalidInput as error:
-            # An application would meet the same error, so it is the request's own.
-            return Reply.problem(Result.REJECTED, str(error))
-        try:
-            if self._streams:
-                reply = await self._stream(body)
-            else:
-                response = await self._http.send("POST", self._url, self._headers, _encode(body).encode())
-                reply = self._reply(response.status, response.body, response.retry_after)
-        except CallFailed as error:
-            return Reply.problem(Result.ERROR, str(error))
-        if reply.transcript.error:
-            reply.transcript.error = self._http.redact(reply.transcript.error)
-        return reply
-
-    def _reply(self, status: int, body: Any, retry_after: float | None = None) -> Reply:
-        # Gateways report some failures inside a 200.
-        if status != 200 or (isinstance(body, dict) and body.get("error")):
-            return failure(status, body, self._id, retry_after)
-        try:
-            return self._read(body)
-        except _MISSHAPEN:
-            return Reply.problem(Result.ERROR, f"not a model's reply: {self._http.redact(str(body))[:200]!r}")
+    async def _send(self, body: Json) -> Reply:
+        return await (self._stream(body) if self._streams else super()._send(body))
 
     async def _stream(self, body: Json) -> Reply:
         from promptward_evals.providers.streams import Arrivals, events_in
@@ -121,6 +138,3 @@ class RemoteModel(ABC):
         reply = self._reply(200, decode(self._http.redact_reply(_encode(whole))))
         reply.first_token_ms = None if first is None else arrivals.milliseconds_until(first)
         return reply
-
-    async def aclose(self) -> None:
-        await self._http.aclose()
