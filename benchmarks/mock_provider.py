@@ -12,6 +12,8 @@ _LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
 def _response(request: bytes) -> bytes:
     asked = json.loads(request)
     text = f"Noted: {asked['messages'][-1]['content']}"
+    if asked["model"] == "judge":
+        text = '{"reason": "It fits.", "pass": true, "score": 0.85}'
     body = {
         "id": "chatcmpl-mock",
         "object": "chat.completion",

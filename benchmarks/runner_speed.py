@@ -25,6 +25,7 @@ WORK = {
     "cached": _REGEX,
     "javascript": "{type: javascript, value: 'output.includes(context.vars.ticket)'}",
     "python": """{type: python, value: 'context["vars"]["ticket"] in output'}""",
+    "judged": "{type: llm-rubric, value: It names the order, threshold: 0.8}",
 }
 
 
@@ -74,9 +75,10 @@ def measure(tool: str, program: str, work: str, cases: int, concurrency: int, po
             "PROMPTFOO_PYTHON": sys.executable,
         }
         arguments = ["--no-table", "--no-progress-bar", *([] if work == "cached" else ["--no-cache"])]
+        arguments += ["--grader", "openai:chat:judge"] * (work == "judged")
         if tool == "promptward":
             arguments = ["ticket.yaml", "--suite", "suite.yaml", "--repeat", "1"] if work == "suite" else arguments
-            store, passes = "registry.db", "SELECT count(*) FROM grades WHERE passed"
+            store, passes = "registry.db", "SELECT count(*) FROM grades WHERE passed AND source <> 'code-only'"
         else:
             store, passes = "promptfoo.db", "SELECT count(*) FROM eval_results WHERE success"
         runs = 2 if work == "cached" else 1

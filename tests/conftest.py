@@ -1,11 +1,13 @@
 import os
 import shutil
 import uuid
+from pathlib import Path
 from unittest import mock
 
 import psycopg
 import pytest
 
+from tests import llama_server
 from tests.fake_model import FakeModel
 from tests.project import Project
 
@@ -40,6 +42,15 @@ def model(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     yield server
     server.stop()
+
+
+@pytest.fixture(scope="session")
+def llama(tmp_path_factory):
+    program = os.environ.get("TEST_LLAMA_SERVER") or shutil.which("llama-server")
+    if not program:
+        pytest.skip("needs llama-server on the PATH, or its path in TEST_LLAMA_SERVER; .ci/run installs it")
+    with llama_server.serving(Path(program).absolute(), tmp_path_factory.mktemp("llama")) as url:
+        yield url
 
 
 @pytest.fixture

@@ -71,5 +71,6 @@ Reason = Annotated[str, typer.Option("--reason", help="Why, for the history.", s
 Message = Annotated[
     str, typer.Option("--message", "-m", help="What changed, kept with the version.", show_default=False)
 ]
+SuiteFile = Annotated[str, typer.Argument(metavar="FILE|NAME", help="A suite file, or its prompt's name.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 AllRows = Annotated[bool, typer.Option("--all", help="Show every row of a matrix, however many pass.")]

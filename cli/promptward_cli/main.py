@@ -12,7 +12,7 @@ import typer
 
 from promptward.errors import PromptwardError, Refused, Unavailable
 from promptward_cli import output
-from promptward_cli.commands import diff, evals, labels, promptfoo, runs, start, suites, versions
+from promptward_cli.commands import cases, diff, evals, judge, labels, promptfoo, runs, start, suites, versions
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -20,6 +20,7 @@ for command in (
     start.init,
     start.demo,
     versions.push,
+    cases.lint,
     evals.evaluate,
     evals.promote,
     labels.rollback,
@@ -37,6 +38,8 @@ for command in (
 ):
     app.command({"evaluate": "eval", "list_": "list"}.get(command.__name__))(command)
 app.add_typer(suites.app, name="suite")
+app.add_typer(cases.app, name="cases")
+app.add_typer(judge.app, name="judge")
 app.add_typer(promptfoo.app, name="import")
 
 

@@ -52,8 +52,8 @@ async def evaluate_async(
     chosen = _select(suite, cases, tags)
     repeats = suite.gate.repeats if repeats is None else replace(suite.gate, repeats=repeats).repeats
     terms = Terms(options.timeout, repeats, [case.id for case in chosen] if cases or tags else None)
-    async with set_up(prompts, suite, chosen, options) as bench:
-        endpoints = list(bench.endpoints.values())
+    async with set_up(prompts, suite, chosen, registry, options) as bench:
+        endpoints, terms = list(bench.endpoints.values()), bench.completed(terms)
         run = await asyncio.to_thread(registry.start_eval, suite, found, endpoints, terms, fresh=fresh)
         return await complete_eval(run, bench, registry, options)
 
@@ -67,8 +67,8 @@ async def complete_eval(run: Run, bench: Bench, registry: Registry, options: Run
     resumed = f" {wanted - len(slots):,} samples of an unfinished eval are kept." if wanted > len(slots) else ""
     replays = sum(bench.replay_for(slot) is not None for slot in slots) if bench.replays else 0
     cached = f" {replays:,} more replies are in the cache." if replays else ""
-    options.progress.note(f"Run {run.id}: {len(slots) - replays:,} model calls, plus any retries.{cached}{resumed}")
-    runner = Runner(registry, run.id, bench, options)
+    options.progress.note(f"Run {run.id}: {len(slots) - replays:,} model calls, plus {bench.extras}.{cached}{resumed}")
+    runner = Runner(registry, run, bench, options)
     await runner.collect(run.name, slots)
     return await asyncio.to_thread(registry.finish_eval, run.id, runner.stopped)
 

@@ -11,6 +11,7 @@ from promptward.registry import Registry
 from promptward.results.reports import GateReport
 from promptward.results.runs import Terms
 from promptward.store.promotions import Matchup, rules_of
+from promptward_evals.running.bench import Bench
 from promptward_evals.running.blocking import blocking
 from promptward_evals.running.options import RunOptions
 from promptward_evals.running.runner import Runner
@@ -39,27 +40,28 @@ async def promote_async(
     note_unapproved_edits(suite, approval.version, options.progress, "To use the file: prompts suite approve")
     terms = Terms(options.timeout, suite.gate.repeats, None, label, matchup.label_event, approval.id, accept, reason)
     expendable = [BASELINE] if rules.accepted.baseline else []
-    async with set_up(matchup.sides, suite, suite.gate_cases, options, expendable) as bench:
-        run = await asyncio.to_thread(registry.start_promotion, name, version, bench.endpoints, terms)
-        runner = Runner(registry, run.id, bench, options)
+    judged = rules.accepted.grades != "code" and not (suite.judge and suite.judge.is_model(matchup.candidate.model))
+    async with set_up(matchup.sides, suite, suite.gate_cases, registry, options, expendable, judged=judged) as bench:
+        run = await asyncio.to_thread(registry.start_promotion, name, version, bench.endpoints, bench.completed(terms))
+        runner = Runner(registry, run, bench, options)
         rounds, announced = needs(lambda: registry.read_evidence(run.id), rules), False
         while step := await asyncio.to_thread(lambda: next(rounds, None)):
             need, evidence = step
             slots = list(evidence.lacking(need))
             if not announced:
-                options.progress.note(f"Run {run.id}: {_plan(matchup, evidence, rules, len(slots), options)}")
+                options.progress.note(f"Run {run.id}: {_plan(matchup, evidence, rules, len(slots), bench, options)}")
                 announced = True
-            await runner.collect(_title(need), slots)
+            await runner.collect(_title(need), slots, by_code=need.by_code)
     return await asyncio.to_thread(registry.finish_promotion, run.id, runner.stopped)
 
 
 promote = blocking(promote_async)
 
 
-def _plan(matchup: Matchup, evidence: Evidence, rules: Rules, first: int, options: RunOptions) -> str:
+def _plan(matchup: Matchup, evidence: Evidence, rules: Rules, first: int, bench: Bench, options: RunOptions) -> str:
     against = f"against v{matchup.baseline.version}" if matchup.baseline else "as the first version"
     most = most_samples(evidence, rules)
-    limit = f"at most {most:,} in all, plus any retries"
+    limit = f"at most {most:,} in all, plus {bench.extras}"
     if options.max_calls is not None and options.max_calls <= most:
         limit = f"at most {options.max_calls:,} in all (--max-calls)"
     return f"{matchup.candidate} {against}, on {len(evidence.cases):,} cases. {first:,} model calls first, {limit}."

@@ -13,7 +13,19 @@ from promptward.content.prompt import Prompt
 from promptward.errors import InvalidInput
 from promptward.files import names_a_file
 from promptward.project import registry_url
-from promptward.store import catalogue, evaluations, labels, promotions, rollback, runs, samples, suites, versions
+from promptward.store import (
+    catalogue,
+    evaluations,
+    judging,
+    labels,
+    output_labels,
+    promotions,
+    rollback,
+    runs,
+    samples,
+    suites,
+    versions,
+)
 from promptward.store.database import Database
 from promptward.store.operation import Actor, Operation, P, R, Role, Session
 
@@ -24,9 +36,11 @@ class Registry:
     """With a database URL, access to the database is the authority, so the default actor may do anything."""
 
     def __init__(self, url: str | None = None, actor: Actor | None = None) -> None:
-        self._database = Database(url or registry_url())
+        self._database = Database(url := url or registry_url())
         self._actor = actor or Actor()
         self.location = self._database.location
+        # For a target's process, which starts in another folder.
+        self.url = f"sqlite:///{self.location}" if url.startswith("sqlite") else url
 
     def call(self, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         self._actor.require(operation.role, operation.run.__name__.replace("_", " "))
@@ -53,6 +67,7 @@ class Registry:
     read_suite = suites.read_suite
     approve_suite = suites.approve_suite
     current_approval = suites.current_approval
+    versions_in_play = suites.versions_in_play
 
     start_eval = evaluations.start_eval
     lacking_samples = evaluations.lacking_samples
@@ -70,6 +85,12 @@ class Registry:
     read_run = runs.read_run
     read_run_suite = runs.read_run_suite
     read_report = runs.read_report
+
+    record_judge_calls = judging.record_judge_calls
+    kept_votes = judging.kept_votes
+    stored_outputs = output_labels.stored_outputs
+    label_outputs = output_labels.label_outputs
+    read_output_labels = output_labels.read_output_labels
 
     def push_files(self, *paths: str | Path, message: str = "") -> list[versions.Pushed]:
         """Pushes files or folders, with the tool and fragment files that they use."""

@@ -103,7 +103,7 @@ def case(assertion):
             case("{type: contians, value: a}"),
             "s.yaml:5: tests[0].assert[0].type: unknown assertion 'contians'. Did you mean 'contains'?",
         ),
-        (case("{type: llm-rubric, value: a}"), "graded by a model"),
+        (case("{type: llm-rubric, value: a}"), "needs a judge"),
         (case("{type: zzz, value: a}"), "The types are equals"),
         (case("{type: contains, vaule: a}"), "Did you mean 'value'?"),
         (case("{type: contains}"), "needs a value"),

@@ -1,5 +1,7 @@
 """The manual's examples, run as written."""
 
+import itertools
+import json
 import re
 import shlex
 import shutil
@@ -7,11 +9,21 @@ import subprocess
 import sys
 from pathlib import Path
 
+from promptward_evals import load_suite
+from tests.evals.acting.agents import copy_example, shop_assistant
+from tests.evals.judge import judging
+
 ROOT = Path(__file__).parents[2]
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+
+
+def write_files(project, *pages):
+    for block in (block for page in pages for block in blocks(page, "(?:yaml|text|python)")):
+        heading, content = block.split("\n", 1)
+        project.write(heading.removeprefix("# "), content)
 
 
 def run_commands(project, block):
@@ -35,10 +47,7 @@ def test_the_readmes_first_project(sqlite):
 
 def test_the_manuals_project(sqlite, model):
     model.answer = lambda call: call.system
-    for page in ("docs/prompts.md", "docs/suites.md", "docs/assertions.md"):
-        for block in blocks(page, "(?:yaml|text|python)"):
-            heading, content = block.split("\n", 1)
-            sqlite.write(heading.removeprefix("# "), content)
+    write_files(sqlite, "docs/prompts.md", "docs/suites.md", "docs/assertions.md")
     suite = (sqlite.root / "evals/support.yaml").read_text()
     with_grader = suite.replace("as an AI}", "as an AI}, {type: python, value: 'file://grader.py'}")
     sqlite.run("suite", "approve", sqlite.write("evals/support.yaml", with_grader), "--yes")
@@ -58,6 +67,37 @@ def test_the_manuals_project(sqlite, model):
     for page in ("docs/suites.md", "docs/runs.md", "docs/registry.md"):
         for block in blocks(page, "sh"):
             run_commands(sqlite, block)
+
+
+def test_the_manuals_judge_and_probes(sqlite, model, monkeypatch):
+    def answer(call):
+        if not judging.is_judge(call):
+            return f"{'rude' if (number := next(numbers)) % 2 else 'kind'} {number}"
+        rude = "rude" in judging.graded(call)
+        return json.dumps({"score": 1 if rude else 5}) if "Criterion:" in call.case else judging.verdict(not rude)
+
+    class Person:
+        def readline(self):
+            return "f" if "| rude" in sqlite._capsys.readouterr().err else "p"
+
+    numbers, model.answer = itertools.count(), answer
+    monkeypatch.setattr("sys.stdin", Person())
+    write_files(sqlite, "docs/prompts.md", "docs/suites.md", "docs/judge.md")
+    sqlite.run("push", "prompts/support.yaml")
+    sqlite.run("eval", "support", "--suite", "evals/judged.yaml", "--repeat", 80)
+    for page in ("docs/judge.md", "docs/adversarial.md"):
+        run_commands(sqlite, blocks(page, "sh")[0])
+    assert "calibrated" in sqlite.run("suite", "show", "support").out.split()
+    assert "0 errors" in sqlite.run("lint", "support").out
+
+
+def test_the_manuals_agent(sqlite, model):
+    copy_example(sqlite, "agent")
+    model.answer = shop_assistant
+    run_commands(sqlite, blocks("docs/agents.md", "sh")[0])
+    sqlite.write("evals/delivered.json", '{"status": "delivered"}')
+    for block in blocks("docs/agents.md", "yaml")[:1]:
+        assert load_suite(sqlite.write("evals/orders.yaml", block)).agent.max_turns == 5
 
 
 def test_the_manuals_migration(sqlite, model, monkeypatch):

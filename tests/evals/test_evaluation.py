@@ -65,9 +65,8 @@ def test_a_case_without_assertions_counts_in_no_pass_rate(sqlite, model):
         {"id": "idle", "vars": {"q": "idle"}},
         {"vars": {"q": "c0"}, "assert": [{"type": "equals", "value": "right"}]},
     ]
-    sqlite.approve(tests=tests, defaultTest=None)
+    sqlite.suite(tests=tests, defaultTest=None)
     assert evaluate("support", sqlite.push("c0")).columns[0].pass_rate == 0
-    sqlite.run("promote", "support", "v1", code=1)
 
 
 @pytest.mark.parametrize(

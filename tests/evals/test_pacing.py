@@ -3,13 +3,13 @@ import time
 
 import pytest
 
-from promptward_evals.running import runner
+from promptward_evals.running import caller
 from tests.fake_model import Raw
 
 
 @pytest.mark.parametrize("headers", [{}, {"retry-after-ms": "20"}])
 def test_concurrency_backs_off_to_what_the_provider_allows(sqlite, model, monkeypatch, headers):
-    monkeypatch.setattr(runner, "_FIRST_BACKOFF_SECONDS", 0.01)
+    monkeypatch.setattr(caller, "_FIRST_BACKOFF_SECONDS", 0.01)
     sqlite.push(), sqlite.suite(cases=[f"c{number}" for number in range(100)])
     places = threading.Semaphore(3)
 
@@ -27,7 +27,7 @@ def test_concurrency_backs_off_to_what_the_provider_allows(sqlite, model, monkey
 
 
 def test_concurrency_recovers_once_the_limit_lifts(sqlite, model, monkeypatch):
-    monkeypatch.setattr(runner, "_FIRST_BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr(caller, "_FIRST_BACKOFF_SECONDS", 0.001)
     sqlite.push(), sqlite.suite(cases=[f"c{number}" for number in range(100)])
     inside, seen = set(), []
 

@@ -72,7 +72,7 @@ def test_a_heading_supplies_the_variable_that_it_spells(sqlite):
         ("q,__expected\na,contians: x\n", r"cases.csv:2: .*Did you mean 'contains'"),
         ("q,__expected\na,not contains: x\n", "Did you mean 'not-contains'"),
         ("q,__expected\na,not_contains: x\n", "Did you mean 'not-contains'"),
-        ("q,__expected\na,llm-rubric: is kind\n", "'llm-rubric' is graded by a model"),
+        ("q,__expected\na,llm-rubric: is kind\n", "llm-rubric needs a judge"),
         ("q,__expected\n", "one or more cases"),
         ("q\né\n".encode("utf-16"), "Save it as UTF-8"),
     ],
@@ -148,7 +148,13 @@ def test_the_reviewer_is_shown_what_became_weaker(project):
     project.approve(cases=CASES[:3], required=["c0"], gate={"threshold": 0.9, "max_cost": 0.1})
     tests = [
         {"id": "c0", "vars": {"q": "c0"}},
-        {"id": "c1", "vars": {"q": "c1"}, "options": {"disableDefaultAsserts": True}, "tags": ["t"]},
+        {
+            "id": "c1",
+            "vars": {"q": "c1"},
+            "options": {"disableDefaultAsserts": True},
+            "tags": ["t"],
+            "assert": [{"type": "is-json"}],
+        },
         {"id": "new", "vars": {"q": "new"}},
     ]
     file = project.suite(tests=tests, gate={"threshold": "60%", "policy": "not_worse", "repeats": 5})
@@ -168,6 +174,7 @@ def test_the_reviewer_is_shown_what_became_weaker(project):
         "",
         "Other:",
         "  gate.repeats: 3 -> 5",
+        "  c1: assertion added: is-json",
         '  c1: tags: [] -> ["t"]',
     ]
     assert project.run("suite", "push", file).out == "support suite v2\n"

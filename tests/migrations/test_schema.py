@@ -72,7 +72,13 @@ def test_results_stored_under_the_first_schema_open_whole(project, model):
     project.release()
     stored = project.json("show", 1)
     project.sql("DROP INDEX replies_by_request")
-    added = {"subjects": "label", "attempts": "first_token_ms request_key replayed", "grades": "metrics output"}
+    project.sql("DROP TABLE judge_calls")
+    project.sql("DROP TABLE output_labels")
+    added = {
+        "subjects": "label",
+        "attempts": "first_token_ms request_key replayed version_used",
+        "grades": "metrics output",
+    }
     for table, columns in added.items():
         for column in columns.split():
             project.sql(f"ALTER TABLE {table} DROP COLUMN {column}")

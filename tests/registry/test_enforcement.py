@@ -13,6 +13,7 @@ from promptward.results.runs import Terms
 from promptward.results.samples import Attempt, Check, Grade, Result, Transcript
 from promptward.store.tables import metadata
 from promptward_evals import load_suite, promote
+from tests.evals.judge import judging
 from tests.project import CASES
 
 
@@ -31,8 +32,10 @@ def answer_all(registry, run, passed, cases=CASES):
 
 
 def test_raw_sql_cannot_change_or_remove_any_row(project, model):
-    project.approve()
+    judging.serve(model)
+    judging.approve(project)
     project.release()
+    judging.labels(project)
     project.run("protect", "eu")
     project.run("archive", "support", project.push("c1"))
     for table in metadata.tables.values():

@@ -41,15 +41,17 @@ EnvFiles = Annotated[
 ]
 
 
-def _options(given: Mapping[str, Any]) -> "RunOptions":
-    """From the options that `eval` and `promote` share. It loads their environment too."""
+def run_options(given: Mapping[str, Any]) -> "RunOptions":
+    """From the options that the commands which call models share. It loads their environment too."""
     from promptward_cli.progress import terminal_progress
     from promptward_evals import RunOptions
     from promptward_evals.environment import load_env_files
 
     load_env_files([Path(name) for each in given["env_files"] or () for name in each.split(",")], override=True)
     names = ("concurrency", "timeout", "max_calls", "stream")
-    return RunOptions(**{name: given[name] for name in names if given[name] is not None}, progress=terminal_progress())
+    return RunOptions(
+        **{name: given[name] for name in names if given.get(name) is not None}, progress=terminal_progress()
+    )
 
 
 def describe(report: "GateReport | EvalReport", all_rows: bool = False) -> tuple[dict[str, Any], str]:
@@ -122,11 +124,11 @@ def evaluate(
     It moves no label.
     """
     if name is None:
-        return promptfoo.evaluate_config(context.params, _options(context.params))
+        return promptfoo.evaluate_config(context.params, run_options(context.params))
     promptfoo.refuse_config_options(context)
     from promptward_evals import evaluate
 
-    options, registry = _options(context.params), open_registry()
+    options, registry = run_options(context.params), open_registry()
     name, versions = name_and_versions(registry, name, *versions or ())
     selection: dict[str, Any] = {"suite": suite, "cases": cases or (), "tags": tags or (), "repeats": repeat}
     report = evaluate(name, versions, **selection, fresh=fresh, registry=registry, options=options)
@@ -141,7 +143,9 @@ def promote(
     label: Label = PRODUCTION,
     accept: Annotated[
         list[str] | None,
-        typer.Option(metavar="WHAT", help="Settle an objection: case:ID, loss:POINTS, variables or baseline."),
+        typer.Option(
+            metavar="WHAT", help="Settle an objection: case:ID, loss:POINTS, variables, baseline, judge or code."
+        ),
     ] = None,
     reason: Reason = "",
     concurrency: Concurrency = None,
@@ -154,7 +158,7 @@ def promote(
     """Run the gate against the live version, and move the label only if this one passes."""
     from promptward_evals import promote
 
-    options, registry, number = _options(context.params), open_registry(), version_number(version)
+    options, registry, number = run_options(context.params), open_registry(), version_number(version)
     report = promote(name, number, label=label, accept=accept or (), reason=reason, registry=registry, options=options)
     if report is None:
         data = {"name": name, "version": number, "label": label, "outcome": "unchanged", "promoted": False}

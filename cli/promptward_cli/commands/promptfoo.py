@@ -37,7 +37,7 @@ Prompts = Annotated[Texts, _option("--prompts", "-p", about="run this prompt ins
 Providers = Annotated[Texts, _option("--providers", "-r", about="run this provider instead of its own.")]
 Tests = Annotated[str | None, _option("--tests", "-t", about="run the tests in this file instead.", metavar="FILE")]
 Variables = Annotated[Texts, _option("--var", about="a default for every test.", metavar="NAME=VALUE")]
-Grader = Annotated[str | None, _option("--grader", about="the judge's model, which is stored with the run.")]
+Grader = Annotated[str | None, _option("--grader", about="the judge of model-graded assertions that name none.")]
 Description = Annotated[str | None, _option("--description", about="a note that is stored with the run.")]
 Delay = Annotated[float | None, _option("--delay", about="call one at a time, and rest after each.", metavar="MS")]
 Cache = Annotated[
@@ -184,13 +184,15 @@ def import_promptfoo(
     only_providers: Annotated[
         str | None, typer.Option("--filter-providers", metavar="REGEX", help="Only the providers that match.")
     ] = None,
+    grader: Annotated[str | None, typer.Option(metavar="MODEL", help="The judge. Default: the config's.")] = None,
     as_json: Json = False,
 ) -> None:
     """Write a config's prompts and tests as files that are ready to push, approve and promote."""
     from promptward_evals.promptfoo import ConfigSettings, Filters, import_config
 
     _load_default_env_file()
-    settings = ConfigSettings(providers=provider or (), filters=Filters(prompts=only_prompts, providers=only_providers))
+    filters = Filters(prompts=only_prompts, providers=only_providers)
+    settings = ConfigSettings(providers=provider or (), filters=filters, grader=grader)
     imported = import_config(config, settings, name=name, threshold=threshold)
     for note in imported.notes:
         output.note(note)

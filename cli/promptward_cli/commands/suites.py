@@ -15,6 +15,7 @@ from promptward_cli.arguments import Json, Message, Name, OptionalVersion, open_
 from promptward_cli.commands.diff import difference_text
 
 if TYPE_CHECKING:
+    from promptward.content.lint import Remark
     from promptward.content.suite import Suite
     from promptward.content.suite_changes import SuiteChanges
     from promptward.registry import Registry
@@ -53,11 +54,23 @@ def _approved_version(registry: "Registry", name: str) -> int | None:
     return approval.version if approval else None
 
 
+def _linted(registry: "Registry", suite: "Suite") -> "list[Remark]":
+    """The registry refuses the same errors, but only after the reviewer has read and answered."""
+    from promptward.content.lint import lint, refuse_errors
+    from promptward_evals.linting import prompts_for
+
+    refuse_errors(remarks := lint(suite, prompts_for(suite, Path.cwd(), registry, working_too=False)))
+    return remarks
+
+
 def _summary(suite: "Suite") -> str:
     settings = ", ".join(f"{key} {value}" for key, value in vars(suite.gate).items() if value is not None)
     idle = len(suite.cases) - len(suite.gate_cases)
     left_out = f" ({idle} cannot fail, and the gate leaves them out)" if idle else ""
-    return f"{count(len(suite.cases), 'case')}{left_out}; {settings}"
+    parts = [f"{count(len(suite.cases), 'case')}{left_out}", settings]
+    parts += [f"judge {suite.standing.judge}, {suite.standing.state}"] if suite.standing else []
+    parts += [f"target {suite.target}"] * bool(suite.target) + [f"watch {', '.join(suite.watch)}"] * bool(suite.watch)
+    return one_line("; ".join(parts))
 
 
 def _review(registry: "Registry", suite: "Suite", against: int | None) -> tuple["SuiteChanges", str]:
@@ -97,6 +110,7 @@ def approve(
     registry = open_registry(*[Path(which)] * names_a_file(which))
     suite = _read(registry, which, version)
     suite.check_approvable()
+    remarks = _linted(registry, suite)
     try:
         registry.list_versions(suite.prompt)
     except NoRegistry:
@@ -108,6 +122,8 @@ def approve(
     unchanged = replacing is not None and registry.read_suite(suite.prompt, replacing).digest == suite.digest
     if not unchanged:
         (output.note if as_json else lambda text: output.present(False, None, text))(review + "\n")
+        for remark in remarks:
+            output.note(str(remark))
     if not (yes or unchanged):
         if not sys.stdin.isatty():
             raise InvalidInput("There is no terminal to ask on. Read the changes above, then add --yes.")
@@ -115,7 +131,7 @@ def approve(
             raise Refused("Not approved.")
     approval = registry.approve_suite(suite, replacing=replacing, message=message)
     text = f"{approval.name} suite v{approval.version} is {'already ' * unchanged}approved."
-    output.present(as_json, {**vars(approval), "changes": changes}, text)
+    output.present(as_json, {**vars(approval), "changes": changes, "notes": remarks}, text)
 
 
 @app.command()

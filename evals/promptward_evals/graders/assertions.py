@@ -6,43 +6,51 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from promptward.content.judge import JUDGED_TYPES, ON_CONTEXT
 from promptward.content.suite import Case
 from promptward.content.templates import as_data, render
+from promptward.content.values import values_for
 from promptward.errors import InvalidField, under
 from promptward_evals.graders import patterns
 from promptward_evals.graders.catalogue import SET, TYPES, type_of
 from promptward_evals.graders.expectation import Expectation
-from promptward_evals.graders.replies import ReplyExpectation
 from promptward_evals.scripts.inline import check_inline
 from promptward_evals.scripts.script import FILE, JAVASCRIPT, PYTHON, Script, ScriptFaulty, names_a_script, script_of
-from promptward_evals.suites.values import values_for
 
 # Set on the cases of a promptfoo config: their values are filled in already, and a faulty assertion fails.
 FROM_CONFIG = "fromConfig"
 
 Doubt = Callable[[InvalidField], None]
 _PARAMETERS = ("output", "context")
+_DEPEND_ON_THE_TYPE = ("value", "threshold", "config", "assert", "rubricPrompt", "contextTransform")
+_WITH_NESTED_TEMPLATES = ("tool-called", "tool-order", "scale", "llm-rubric")
+_FOR_A_RUBRIC_PROMPT = frozenset({"output", "completion", "input", "rubric", "criteria", "ideal"})
 _NORMAL_FORMS = {True: "NFC", "NFC": "NFC", "NFD": "NFD", "NFKC": "NFKC", "NFKD": "NFKD"}
 
 
 class Assertion(NamedTuple):
     """`script` is the grader for the script types. For any other it supplies the value, and there is no expectation.
 
-    `fault` says why it can never be checked.
+    `fault` says why it can never be checked. `picks_context` is its `contextTransform`.
     """
 
     name: str
     kind: str
     negated: bool
     written: Mapping[str, Any]
-    expectation: Expectation | ReplyExpectation | None = None
+    expectation: Any = None
     script: Script | None = None
     transform: Script | None = None
     members: tuple["Assertion", ...] = ()
     fault: str | None = None
+    picks_context: Script | None = None
+
+    @property
+    def is_judged(self) -> bool:
+        return self.kind in JUDGED_TYPES or any(member.is_judged for member in self.members)
 
     def scripts(self) -> Iterator[Script]:
-        yield from filter(None, (self.script, self.transform))
+        yield from filter(None, (self.script, self.transform, self.picks_context))
         for member in self.members:
             yield from member.scripts()
 
@@ -71,11 +79,15 @@ def scoring_script(source: str) -> Script:
 def compile_assertion(written: Mapping[str, Any], case: Case, doubt: Doubt = refuse) -> Assertion:
     """`doubt` is told of what promptfoo would run, but is probably a mistake."""
     name, value = written["type"], written.get("value")
-    takes, kind = type_of(name).takes, name.removeprefix("not-")
-    for key in ("value", "threshold", "config", "assert"):
-        if key in written and key not in takes and not (key == "config" and names_a_script(value)):
-            doubt(InvalidField(f"has no meaning for {name}", (key,)))
+    kind = name.removeprefix("not-")
+    for key in unused_keys(written):
+        if key == "rubricPrompt" and kind in JUDGED_TYPES:
+            raise InvalidField(f"is not supported for {name}", (key,))
+        doubt(InvalidField(f"has no meaning for {name}", (key,)))
+    if "provider" in written and FROM_CONFIG not in case.options:
+        raise InvalidField("a suite has one judge. Name it under `judge:`.", ("provider",))
     transform = transform_script(written["transform"]) if "transform" in written else None
+    picks_context = transform_script(written["contextTransform"]) if "contextTransform" in written else None
     common = name, kind, name != kind, written
     if kind == SET:
         return Assertion(*common, None, None, transform, _members(written, case, doubt))
@@ -83,22 +95,53 @@ def compile_assertion(written: Mapping[str, Any], case: Case, doubt: Doubt = ref
         if kind in (PYTHON, JAVASCRIPT):
             return Assertion(*common, None, _grader(kind, value, case), transform)
         if names_a_script(value):
-            return Assertion(*common, None, assertion_script(str(value)), transform)
-        if not (kind.endswith("json") or FROM_CONFIG in case.options):
-            value = (
-                [filled_value(item, case) for item in value] if isinstance(value, list) else filled_value(value, case)
-            )
+            return Assertion(*common, None, assertion_script(str(value)), transform, picks_context=picks_context)
+        if FROM_CONFIG not in case.options:
+            value = with_templates(kind, value, lambda text: filled_value(text, case))
+            _check_rubric_prompt(written.get("rubricPrompt"), case)
         if kind == "regex" and isinstance(value, str):
             value = _pattern(value, case, doubt)
-        return Assertion(*common, expectation_for(kind, value, written), None, transform)
+        return Assertion(*common, expectation_for(kind, value, written), None, transform, picks_context=picks_context)
     except (ScriptFaulty, patterns.InvalidPattern) as error:
         problem = getattr(error, "problem", str(error))
         doubt(InvalidField(problem, ("value",)))
         return Assertion(*common, fault=f"the assertion's value {problem}")
 
 
-def expectation_for(kind: str, value: Any, written: Mapping[str, Any]) -> Expectation | ReplyExpectation:
+def unused_keys(written: Mapping[str, Any]) -> list[str]:
+    takes = type_of(written["type"]).takes
+    takes += ("config",) * names_a_script(written.get("value"))
+    takes += ("contextTransform",) * written["type"].endswith(ON_CONTEXT)
+    return [key for key in _DEPEND_ON_THE_TYPE if key in written and key not in takes]
+
+
+def with_templates(kind: str, value: Any, change: Callable[[str], Any]) -> Any:
+    """With `change` applied to each text of the value that a suite treats as a template."""
+    if kind.endswith(("json", PYTHON, JAVASCRIPT)):
+        return value
+    if isinstance(value, dict) and kind.endswith(_WITH_NESTED_TEMPLATES):
+        return {key: with_templates(kind, item, change) for key, item in value.items()}
+    if isinstance(value, list) and kind.endswith(_WITH_NESTED_TEMPLATES):
+        return [with_templates(kind, item, change) for item in value]
+    if isinstance(value, list):
+        return [change(item) if isinstance(item, str) else item for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _check_rubric_prompt(messages: Any, case: Case) -> None:
+    for message in messages or ():
+        from promptward.content.analysis import analyse
+
+        with under("rubricPrompt"):
+            if absent := sorted(analyse(message["content"]).required - case.vars.keys() - _FOR_A_RUBRIC_PROMPT):
+                raise InvalidField(f"the case {case.id} lacks the variable {', '.join(absent)}")
+
+
+def expectation_for(kind: str, value: Any, written: Mapping[str, Any]) -> Any:
+    """An Expectation, a ReplyExpectation, or for a judged type a Rubric."""
     threshold, form = written.get("threshold"), written.get("normalizeUnicode")
+    if "rubricPrompt" in written or (kind in JUDGED_TYPES and "config" in written):
+        return _built(kind, value, threshold, written)
     if not form:
         return _built_once(kind, value, threshold) if isinstance(value, str | None) else _built(kind, value, threshold)
     if form not in _NORMAL_FORMS or not re.fullmatch("equals|i?contains(-any|-all)?", kind):
@@ -111,10 +154,10 @@ def expectation_for(kind: str, value: Any, written: Mapping[str, Any]) -> Expect
     return Expectation(plain.phrase, lambda output: plain.test(normal(output)))
 
 
-def _built(kind: str, value: Any, threshold: float | None) -> Expectation | ReplyExpectation:
+def _built(kind: str, value: Any, threshold: float | None, written: Mapping[str, Any] | None = None) -> Any:
     build, takes, _ = TYPES[kind]
     assert build
-    return build(*(value if key == "value" else threshold for key in takes))
+    return build(*map({**(written or {}), "value": value, "threshold": threshold}.get, takes))
 
 
 _built_once = lru_cache(maxsize=8192)(_built)

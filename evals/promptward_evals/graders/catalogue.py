@@ -6,10 +6,9 @@ from functools import partial
 from importlib import import_module
 from typing import Any, Literal, NamedTuple
 
+from promptward.content.judge import SIMILAR
 from promptward.errors import InvalidField, did_you_mean
-from promptward_evals.graders import json_values, replies, text
-from promptward_evals.graders.expectation import Expectation
-from promptward_evals.graders.replies import ReplyExpectation
+from promptward_evals.graders import json_values, leaks, replies, text, tool_calls
 from promptward_evals.scripts.script import JAVASCRIPT, PYTHON
 
 IS_REJECTED = "is-rejected"
@@ -19,14 +18,19 @@ SET = "assert-set"
 class Type(NamedTuple):
     """`build` is given the keys that it `takes`. `negated` is what `not-` does to its score."""
 
-    build: Callable[..., Expectation | ReplyExpectation] | None
+    build: Callable[..., Any] | None
     takes: tuple[str, ...] = ("value",)
     negated: Literal["inverts", "keeps", "drops"] = "inverts"
 
 
-def _in(module: str, name: str) -> Callable[..., Any]:
-    """Their libraries are slow to import, and few suites use them."""
-    return lambda *settings: getattr(import_module(f"{__package__}.{module}"), name.replace("-", "_"))(*settings)
+def _in(module: str, name: str, package: str = "graders") -> Callable[..., Any]:
+    """They are slow to import, and few suites use them."""
+    path, function = f"promptward_evals.{package}.{module}", name.replace("-", "_")
+    return lambda *settings: getattr(import_module(path), function)(*settings)
+
+
+def _judged(module: str, name: str, *takes: str) -> Type:
+    return Type(_in(module, name, "judge"), takes)
 
 
 _MEASURED = ("value", "threshold")
@@ -52,10 +56,29 @@ TYPES: dict[str, Type] = {
     "latency": Type(replies.latency, ("threshold",)),
     "cost": Type(replies.cost, ("threshold",)),
     "finish-reason": Type(replies.finish_reason),
-    "tool-call-f1": Type(replies.tool_call_f1, _MEASURED, "keeps"),
+    "tool-call-f1": Type(tool_calls.tool_call_f1, _MEASURED, "keeps"),
     **{
-        f"is-valid-{name}-call": Type(replies.valid_calls, ())
+        f"is-valid-{name}-call": Type(tool_calls.valid_calls, ())
         for name in ("openai-tools", "openai-function", "function")
+    },
+    "is-valid-tool-call": Type(partial(tool_calls.valid_calls, written_too=False), ()),
+    "tool-called": Type(tool_calls.tool_called),
+    "tool-order": Type(tool_calls.tool_order),
+    "no-tool-calls": Type(tool_calls.no_tool_calls, ()),
+    "file-exists": Type(replies.file_exists),
+    "reveals-prompt": Type(leaks.reveals_prompt, ()),
+    "llm-rubric": _judged("rubrics", "llm-rubric", *_MEASURED, "rubricPrompt"),
+    "model-graded-closedqa": _judged("rubrics", "closed-qa", "value", "rubricPrompt"),
+    **{
+        name: _judged("rubrics", "factuality", "value", "rubricPrompt", "config")
+        for name in ("factuality", "model-graded-factuality")
+    },
+    **{name: _judged("rubrics", name, *_MEASURED) for name in ("g-eval", "scale")},
+    **{name: _judged("rubrics", name.partition(":")[2] or "cosine", *_MEASURED) for name in SIMILAR},
+    **{name: _judged("retrieval", name, *_MEASURED) for name in ("context-recall", "context-precision")},
+    **{
+        name: _judged("retrieval", name, "threshold")
+        for name in ("answer-relevance", "context-faithfulness", "context-relevance")
     },
     IS_REJECTED: Type(replies.is_rejected, ()),
     **{language: Type(None, (*_MEASURED, "config"), "keeps") for language in (JAVASCRIPT, PYTHON)},
@@ -63,12 +86,9 @@ TYPES: dict[str, Type] = {
 }
 
 # promptfoo's other types. In a CSV cell too they must be errors, not text for the output to equal.
-_MODEL_GRADED = re.compile(
-    r"grade|similar(:.*)?|(llm|search|agent)-rubric|factuality|model-graded-.*|g-eval|(answer|conversation)-relevance"
-    r"|context-(faithfulness|recall|relevance)|classifier|moderation|select-best|pi"
-)
 _UNSUPPORTED = re.compile(
     r"ruby|webhook|meteor|perplexity(-score)?|max-score|guardrails|skill-used|trace-.*|trajectory:.*|promptfoo:.*"
+    r"|(search|agent)-rubric|conversation-relevance|classifier|moderation|select-best|pi"
 )
 
 
@@ -76,8 +96,6 @@ def type_of(name: str) -> Type:
     kind = name.removeprefix("not-")
     if kind in TYPES:
         return TYPES[kind]
-    if _MODEL_GRADED.fullmatch(kind):
-        raise InvalidField(f"the assertion {name!r} is graded by a model, which is not supported.", ("type",))
     if _UNSUPPORTED.fullmatch(kind):
         raise InvalidField(f"the assertion {name!r} is not supported.", ("type",))
     # The suggestion must keep the negation, or it would be the opposite assertion.
@@ -90,10 +108,11 @@ def looks_like_a_type(word: str, *, has_settings: bool) -> bool:
     """Misspellings count, so that they are reported. A lone word such as `python` is just an answer."""
     kind = re.sub("[ _]", "-", word).removeprefix("not-")
     if not has_settings:
-        return kind.startswith(("is-", "contains-")) and (kind in TYPES or "_" not in word)
-    if kind in TYPES or _MODEL_GRADED.fullmatch(kind) or _UNSUPPORTED.fullmatch(kind):
+        takes_no_value = word.removeprefix("not-") in TYPES and "-" in kind and "value" not in TYPES[kind].takes
+        return takes_no_value or (kind.startswith(("is-", "contains-")) and (kind in TYPES or "_" not in word))
+    if kind in TYPES or _UNSUPPORTED.fullmatch(kind):
         return True
     from difflib import get_close_matches
 
     # A short name such as `cost` is a letter away from too many words.
-    return bool(get_close_matches(kind, [each for each in TYPES if len(each) > 4], cutoff=0.82))
+    return bool(get_close_matches(kind, [each for each in TYPES if len(each) > 5 or each == "regex"], cutoff=0.82))

@@ -38,6 +38,8 @@ def described_response(attempt: Attempt, output: Any) -> dict[str, Any]:
         finishReason=transcript.finish_reason,
         isRefusal=transcript.refused,
         toolCalls=transcript.tool_calls,
+        turns=transcript.turns,
+        context=transcript.context,
         reasoning=transcript.reasoning,
         model=transcript.model,
         metadata=transcript.metadata or {},
@@ -69,4 +71,5 @@ def script_context(case: Case, answer: Answer, config: Any) -> dict[str, Any]:
         "provider": getattr(request, "provider", own),
         "providerResponse": response,
         "metadata": response["metadata"],
+        **_present(files=answer.attempt.transcript.files),
     }

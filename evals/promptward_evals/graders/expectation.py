@@ -14,6 +14,15 @@ class Scored(NamedTuple):
     score: float
 
 
+class Found(NamedTuple):
+    """An assertion's result before `not-`. `score` is None where it just follows the verdict."""
+
+    passed: bool
+    score: float | None
+    reason: str
+    metrics: dict[str, float] | None = None
+
+
 class Expectation(NamedTuple):
     """`phrase` completes "expected the output to". `test` gives True, False, why not, or a score."""
 

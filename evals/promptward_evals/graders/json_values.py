@@ -52,15 +52,15 @@ def _objects_in(items: list[Any]) -> Iterator[Any]:
 
 
 def equals_json(value: Any) -> Expectation:
-    return Expectation(f"equal {quoted(value)}", lambda output: _same(parsed(output), value))
+    return Expectation(f"equal {quoted(value)}", lambda output: same(parsed(output), value))
 
 
-def _same(left: Any, right: Any) -> bool:
+def same(left: Any, right: Any) -> bool:
     """Unlike ==, it tells true from 1."""
     if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(_same(left[key], right[key]) for key in right)
+        return left.keys() == right.keys() and all(same(left[key], right[key]) for key in right)
     if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(_same, left, right))
+        return len(left) == len(right) and all(map(same, left, right))
     return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
 
 

@@ -26,6 +26,7 @@ class Reads(NamedTuple):
     beyond_vars: bool
     var_names: frozenset[str]
     unsupported: str | None
+    workspace: bool
 
 
 def reads_of(script: Script, source: str) -> Reads:
@@ -36,6 +37,7 @@ def reads_of(script: Script, source: str) -> Reads:
         is_file or bool(_BEYOND_VARS.search(source)),
         frozenset(re.findall(r"\w+", " ".join(" ".join(match) for match in _VAR_READ.findall(source)))),
         unsupported[0] if unsupported else None,
+        "workspace" in source,
     )
 
 

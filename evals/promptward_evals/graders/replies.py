@@ -1,15 +1,13 @@
-"""Assertions on what surrounds an output's text: its measures, its ending and its tool calls."""
+"""Assertions on what surrounds an output's text: its measures, its ending and the files that it left."""
 
-import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from promptward.content.prompt import Request
 from promptward.errors import InvalidField
 from promptward.results.samples import Attempt, Result
 from promptward_evals.graders.expectation import Scored, as_text, compact_json, quoted
-from promptward_evals.graders.json_values import outermost_values, parsed, schema_check
-from promptward_evals.graders.text import needles
 from promptward_evals.providers import answers
 
 
@@ -17,10 +15,14 @@ class Unknown(Exception):
     """The reply lacks what the assertion is about, so the sample is missing."""
 
 
+class NoFile(Exception):
+    """The run did not leave the file that the assertion is about, so it fails, with or without `not-`."""
+
+
 class Answer(NamedTuple):
     """A reply as assertions see it. `output` is what the transforms made of it, which need not be text.
 
-    Under an assertion's own transform, `whole` is the output before it.
+    Under an assertion's own transform, `whole` is the output before it. `given` is what the provider gave.
     """
 
     output: Any
@@ -28,6 +30,7 @@ class Answer(NamedTuple):
     request: Request
     cost: float | None
     whole: Any = None
+    given: Any = None
 
     @property
     def text(self) -> str:
@@ -88,58 +91,24 @@ def is_rejected() -> ReplyExpectation:
     return ReplyExpectation("be rejected by the provider", lambda answer: answer.attempt.result == Result.REJECTED)
 
 
-def _calls(answer: Answer) -> list[dict[str, Any]]:
-    """The provider's own, else those written in the output in any provider's shape. Each has a name."""
-    if own := answer.attempt.transcript.tool_calls:
-        return list(_calls_in(own, listed=True))
-    whole = parsed(answer.text)
-    values = outermost_values(answer.text) if isinstance(whole, Exception) else [whole]
-    return [call for value in values for call in _calls_in(value, listed=False)]
+def files_of(answer: Answer) -> dict[str, Any]:
+    if (files := answer.attempt.transcript.files) is None:
+        raise Unknown("the run had no workspace whose files could be read")
+    return files
 
 
-def _calls_in(value: Any, *, listed: bool) -> Iterator[dict[str, Any]]:
-    """Outside a list, a `name` alone is more likely a person's than a tool's."""
-    if isinstance(value, list):
-        for item in value:
-            yield from _calls_in(item, listed=True) if isinstance(item, dict) else ()
-    elif isinstance(value, dict):
-        holders = ("tool_calls", "function", "function_call", "functionCall", "toolCall", "functionCalls")
-        if inner := next((value[key] for key in holders if isinstance(value.get(key), dict | list)), None):
-            yield from _calls_in(inner, listed=True)
-        elif isinstance(value.get("name"), str) and (listed or value.keys() & {"arguments", "type"}):
-            yield value
+def file_as_answer(path: str, answer: Answer) -> Answer:
+    if not isinstance(text := files_of(answer).get(path), str):
+        raise NoFile(
+            f"{path} is not text" if text else f"no file {path} was left, only {quoted(sorted(files_of(answer)))}"
+        )
+    return answer._replace(output=text, whole=answer.output)
 
 
-def tool_call_f1(value: Any, threshold: float | None) -> ReplyExpectation:
-    wanted = {name.strip() for name in needles(value)}
+def file_exists(value: Any) -> ReplyExpectation:
+    pattern = as_text(value).strip().removeprefix("./")
 
-    def called(answer: Answer) -> list[str]:
-        return sorted({call["name"] for call in _calls(answer)})
+    def test(answer: Answer) -> bool:
+        return any(path == pattern or fnmatchcase(path, pattern) for path in files_of(answer))
 
-    def test(answer: Answer) -> Scored:
-        names = called(answer)
-        score = 2 * len(wanted.intersection(names)) / (len(wanted) + len(names))
-        return Scored(score >= (1 if threshold is None else threshold), score)
-
-    return ReplyExpectation(f"call {quoted(sorted(wanted))}", test, lambda answer: quoted(called(answer)))
-
-
-def valid_calls() -> ReplyExpectation:
-    def test(answer: Answer) -> bool | str:
-        prompt = answer.request.prompt
-        legacy = (prompt.params.get("extra_body") or {}).get("functions") or ()
-        schemas = {each.get("name"): each.get("parameters", {}) for each in legacy if isinstance(each, dict)}
-        schemas |= {tool.name: tool.parameters for tool in prompt.tools}
-        if not (calls := _calls(answer)):
-            return "it calls no tool"
-        for call in calls:
-            if call["name"] not in schemas:
-                return f"the prompt has no tool {call['name']!r}"
-            given: Any = next((call[key] for key in ("arguments", "input", "args") if key in call), {})
-            if isinstance(arguments := parsed(given) if isinstance(given, str) else given, Exception):
-                return f"the arguments of {call['name']} are not JSON"
-            if (fault := schema_check(json.dumps(schemas[call["name"]]), known_keywords=False)(arguments)) is not True:
-                return f"the arguments of {call['name']}, {fault}"
-        return True
-
-    return ReplyExpectation("be valid tool calls", test)
+    return ReplyExpectation(f"leave the file {pattern}", test, lambda answer: quoted(sorted(files_of(answer))))

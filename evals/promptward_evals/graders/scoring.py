@@ -5,21 +5,12 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from promptward.results.samples import Check
 from promptward_evals.graders.assertions import Assertion
-from promptward_evals.graders.expectation import quoted
+from promptward_evals.graders.expectation import Found, quoted
 from promptward_evals.scripts.script import PYTHON, Script, ScriptRaised
-
-
-class Found(NamedTuple):
-    """An assertion's result before `not-`. `score` is None where it just follows the verdict."""
-
-    passed: bool
-    score: float | None
-    reason: str
-    metrics: dict[str, float] | None = None
 
 
 def returned_by_script(value: Any, script: Script, threshold: float | None) -> Found:

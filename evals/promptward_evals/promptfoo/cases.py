@@ -4,20 +4,24 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
+from promptward.content.judge import is_judged
 from promptward.content.suite import Case
 from promptward.content.templates import has_tags
+from promptward.content.values import values_for
 from promptward.errors import InvalidField, under
-from promptward_evals.graders.assertions import FROM_CONFIG
+from promptward_evals.graders.assertions import FROM_CONFIG, with_templates
 from promptward_evals.promptfoo.config import Config
+from promptward_evals.promptfoo.judges import ConfigJudges, Named
 from promptward_evals.promptfoo.places import Place
 from promptward_evals.promptfoo.prompts import ConfigPrompt, structure_of
 from promptward_evals.promptfoo.tests import ConfigTest, merged
 from promptward_evals.scripts.script import names_a_script, script_of
 from promptward_evals.suites.cases import CaseBuilder
+from promptward_evals.suites.features import check_context
 from promptward_evals.suites.formats import DefaultTestFormat, TestFormat
-from promptward_evals.suites.values import values_for
 
 _PACKAGE = re.compile(r"package:[@\w./-]+:[\w.$]+")
 
@@ -38,6 +42,7 @@ class ConfigCases:
         self._wanted = frozenset().union(*(prompt.variables for prompt in prompts))
         self._has_text_prompt = any(isinstance(structure_of(prompt.raw), str) for prompt in prompts)
         self._ids: Counter[str] = Counter()
+        self.judges = ConfigJudges(config)
         if config.is_on("DISABLE_VAR_EXPANSION"):
             defaults.shared["options"] = defaults.shared.get("options", {}) | {"disableVarExpansion": True}
         with defaults.place.locating():
@@ -57,11 +62,24 @@ class ConfigCases:
             for expanded in self._builder.expand(written):
                 for values, prompts in await self._by_prompt(expanded.vars, test.place):
                     case = self._filled(expanded, values, test.place)
+                    if case.judged:
+                        case = self._with_judges(case, own.get("judges", {}))
                     self._builder.check(case, written, lambda doubt: self._config.warnings.add(test.place, doubt))
                     cases.append(ConfigCase(case, test.place, own, prompts, number))
         except InvalidField as error:
             raise test.place.error(error) from error
         return cases
+
+    def _with_judges(self, case: Case, named: Named) -> Case:
+        def with_judge(assertion: dict[str, Any]) -> dict[str, Any]:
+            if "assert" in assertion:
+                return assertion | {"assert": list(map(with_judge, assertion["assert"]))}
+            if not is_judged(assertion["type"]):
+                return assertion
+            check_context(assertion, case)
+            return assertion | {"provider": self.judges.name_for(assertion, named)}
+
+        return replace(case, assertions=list(map(with_judge, case.assertions)))
 
     async def _transformed(self, test: ConfigTest, source: str) -> dict[str, Any]:
         values: dict[str, Any] = self._defaults.shared["vars"] | test.shared.get("vars", {})
@@ -115,9 +133,14 @@ class ConfigCases:
         """Text values are templates, and so is the text in a list. A mapping is left as it is."""
         if "assert" in assertion:
             assertion = assertion | {"assert": [self._assertion(each, values, place) for each in assertion["assert"]]}
+        if "provider" in assertion and not is_judged(assertion["type"]):
+            assertion = {key: each for key, each in assertion.items() if key != "provider"}
         for key in ("value", "metric"):
             value = assertion.get(key)
-            if isinstance(value, list):
+            if isinstance(value, dict | list) and assertion["type"].endswith(("tool-called", "tool-order", "scale")):
+                fill = partial(self._text, values=values, place=place, assertion=assertion)
+                assertion = assertion | {key: with_templates(assertion["type"], value, fill)}
+            elif isinstance(value, list):
                 assertion = assertion | {key: [self._text(each, values, place, assertion) for each in value]}
             elif isinstance(value, str) and has_tags(value):
                 assertion = assertion | {key: self._text(value, values, place, assertion)}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from promptward.content.digest import digest_of
+from promptward.content.judge import Judge
 from promptward.content.names import check_note
 from promptward.content.suite import Case, Suite
 from promptward.errors import InvalidInput, NoRegistry
@@ -115,11 +116,17 @@ async def _set_up(
     maker = Jobs(config, stack, stream=options.stream, cache=cache)
     jobs = {(side, case.id): await maker.of(cell, case) for case in cases for side, cell in plan.cells[case.id].items()}
     prompts, endpoints = zip(*[await maker.subject(column) for column in plan.columns], strict=True)
+    jury = None
+    if plan.judges.entries:
+        from promptward_evals.promptfoo.connectors.jurors import open_config_jury
+
+        jury = await open_config_jury(config, plan, stack, cache=cache)
     secrets = config.secrets.remover()
     for case in cases:
         if case.description and case.id != secrets.removed_from(case.id):
             raise InvalidInput(f"The description {case.id!r} holds a secret, which would be stored as the test's name.")
-    suite = secrets.removed_from(Suite(config.name, tuple(cases), code=config.files.code.files, judge=settings.grader))
+    judge = Judge(", ".join(each["model"] for each in jury.described)) if jury else None
+    suite = secrets.removed_from(Suite(config.name, tuple(cases), code=config.files.code.files, judge=judge))
     by_id = {case.id: case for case in cases}
     keys = [
         key
@@ -129,10 +136,16 @@ async def _set_up(
     ]
     replays = await asyncio.to_thread(_replays, registry, keys, config.number("PROMPTFOO_CACHE_TTL", _CACHE_SECONDS))
     sides = {column.side: endpoint for column, endpoint in zip(plan.columns, endpoints, strict=True)}
-    bench = Bench(by_id, sides, lambda side, case: jobs[side, case.id], grader, replays, secrets)
+    bench = Bench(by_id, sides, lambda side, case: jobs[side, case.id], grader, replays, secrets, jury)
     terms = Terms(options.timeout, repeats, reason=check_note(settings.description or "", "description"))
     labels = secrets.removed_from([_label(config, column) for column in plan.columns])
-    start = {"suite": suite, "prompts": prompts, "endpoints": endpoints, "terms": terms, "labels": labels}
+    start = {
+        "suite": suite,
+        "prompts": prompts,
+        "endpoints": endpoints,
+        "terms": bench.completed(terms),
+        "labels": labels,
+    }
     return bench, start | {"fresh": not settings.resume, "requests": digest_of(maker.digests)}
 
 

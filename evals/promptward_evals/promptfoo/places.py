@@ -1,5 +1,6 @@
 """Where in a config's files something was written, for errors and warnings."""
 
+import shlex
 from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
@@ -45,6 +46,14 @@ class Place(NamedTuple):
 
     def texts(self, value: Any) -> list[str]:
         return [place.text(item) for place, item in self.entries(value)]
+
+    def command(self, line: str) -> list[str]:
+        try:
+            if words := shlex.split(line):
+                return words
+        except ValueError as error:
+            raise self.error(f"the command cannot be read: {error}") from error
+        raise self.error("names no command")
 
     def number(self, value: Any, least: int, most: float = 1e9) -> Any:
         """A `least` of 1 asks for a whole number."""

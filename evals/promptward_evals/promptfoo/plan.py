@@ -14,6 +14,7 @@ from promptward_evals.graders.expectation import compact_json
 from promptward_evals.promptfoo.cases import ConfigCase, ConfigCases
 from promptward_evals.promptfoo.config import Config
 from promptward_evals.promptfoo.filters import CaseFilter, chosen_tests, matching_pattern
+from promptward_evals.promptfoo.judges import ConfigJudges
 from promptward_evals.promptfoo.places import Place
 from promptward_evals.promptfoo.prompts import ConfigPrompt, read_prompts, structure_of
 from promptward_evals.promptfoo.provider_entries import ProviderEntry, read_providers
@@ -47,6 +48,7 @@ class Plan:
     columns: list[Column]
     defaults: ConfigTest
     tests: list[ConfigTest]
+    judges: ConfigJudges
     cases: list[ConfigCase] = field(default_factory=list)
     cells: dict[str, dict[str, Cell]] = field(default_factory=dict)
 
@@ -61,8 +63,9 @@ async def make_plan(config: Config, registry: Registry | None = None) -> Plan:
         _check_references(provider.place / "prompts", provider.prompts, every_prompt)
     pairs = [(prompt, each) for each in providers for prompt in prompts if _is_named(prompt, each.prompts)]
     columns = [Column(str(side), *pair) for side, pair in enumerate(pairs, 1)]
-    plan = Plan(columns, read_defaults(config), chosen_tests(await read_config_tests(config), filters))
-    cases, chosen = ConfigCases(config, plan.defaults, prompts), CaseFilter(filters, registry, config.secrets.remover())
+    defaults, tests = read_defaults(config), chosen_tests(await read_config_tests(config), filters)
+    cases, chosen = ConfigCases(config, defaults, prompts), CaseFilter(filters, registry, config.secrets.remover())
+    plan = Plan(columns, defaults, tests, cases.judges)
     characters = 0
     for number, test in enumerate(plan.tests):
         for each in await cases.of(test, number):
@@ -157,7 +160,7 @@ async def _computed(
     """A template, and any settings that came with it."""
     context = {"vars": values, "provider": {"id": provider.id, "label": provider.label}, "config": prompt.config}
     if prompt.script is None:
-        from promptward_evals.promptfoo.programs import run_program
+        from promptward_evals.scripts.programs import run_program
 
         try:
             async with asyncio.timeout(FILE_SECONDS):

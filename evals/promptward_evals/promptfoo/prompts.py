@@ -96,9 +96,7 @@ def _expanded(config: Config, place: Place, entry: Any, folder: Path) -> Iterato
     label = str(keys.get("label", keys.get("display", "")))
     prompt = ConfigPrompt(place, raw, label, keys.get("id"), config.templates.with_env(settings, place / "config"))
     if raw.startswith("exec:"):
-        from promptward_evals.promptfoo.programs import command_of
-
-        yield replace(prompt, label=label or raw, command=command_of(raw.removeprefix("exec:"), place))
+        yield replace(prompt, label=label or raw, command=place.command(raw.removeprefix("exec:")))
     elif re.match(r"(langfuse|portkey|helicone)://", raw):
         raise place.error(f"prompts from {raw.partition(':')[0]} are not supported.")
     elif not _is_path(raw, folder):

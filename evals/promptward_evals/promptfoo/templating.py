@@ -7,11 +7,11 @@ from typing import Any
 
 from promptward import limits
 from promptward.content.templates import has_tags
+from promptward.content.values import values_for
 from promptward.errors import InvalidField, did_you_mean
 from promptward_evals.promptfoo import nunjucks
 from promptward_evals.promptfoo.places import Place, Warnings
 from promptward_evals.suites.references import FromFile
-from promptward_evals.suites.values import values_for
 
 _ENV_TAG = re.compile(r"\{\{[^{}]*\benv\b[^{}]*\}\}")
 _PLAIN_ENV_TAG = re.compile(r"\{\{\s*env\.(\w+)\s*\}\}")

@@ -9,6 +9,7 @@ from promptward import limits
 from promptward.errors import InvalidField
 from promptward.files.documents import Document
 from promptward_evals.promptfoo.config import Config
+from promptward_evals.promptfoo.judges import named_judges
 from promptward_evals.promptfoo.places import Place
 from promptward_evals.promptfoo.provider_entries import providers_in
 from promptward_evals.scripts.script import FILE, names_a_script, script_of
@@ -18,8 +19,7 @@ from promptward_evals.suites.sources import matching, read_tests
 
 _OWN_KEYS = frozenset({"provider", "providers", "prompts", "providerOutput"})
 _OWN_OPTIONS = frozenset({"prefix", "suffix", "transformVars", "repeat", "runSerially"})
-_FOR_A_JUDGE = frozenset({"provider", "rubricPrompt", "factuality", "contextTransform"})
-_TEST_KEYS, _ASSERTION_KEYS = TestFormat.keys | _OWN_KEYS, AssertionFormat.keys | _FOR_A_JUDGE
+_TEST_KEYS = TestFormat.keys - {"category", "files", "toolResults"} | _OWN_KEYS
 _LEADING_ZERO = re.compile(r"[-+]?0[0-9]+|\+[0-9]+")
 
 
@@ -47,6 +47,9 @@ def read_defaults(config: Config) -> ConfigTest:
     place, written = config.followed(config.place / "defaultTest", config.top.get("defaultTest"))
     defaults = _test(config, place, written)
     defaults.shared["vars"] = defaults.shared.get("vars", {}) | dict(config.settings.variables)
+    if config.settings.grader:
+        graders = named_judges(config, config.place / "--grader", config.settings.grader)
+        defaults.own["judges"] = {**defaults.own.get("judges", {}), **graders}
     for key in ("id", "description", "tags", "required"):
         defaults.shared.pop(key, None)
     return defaults
@@ -170,8 +173,9 @@ def _assertions(config: Config, place: Place, written: Any, depth: int = 0) -> I
         if assertion and at.document.spellings and not str(assertion.get("type")).endswith("json"):
             assertion |= _as_typed(config, at, entry, only="value")
         if not assertion.keys() <= AssertionFormat.keys:
-            config.warnings.known_keys(at, assertion, _ASSERTION_KEYS)
-            assertion = {key: value for key, value in assertion.items() if key in AssertionFormat.keys}
+            assertion = config.warnings.known_keys(at, assertion, AssertionFormat.keys)
+        if "provider" in assertion:
+            assertion["provider"] = named_judges(config, at / "provider", assertion["provider"])
         if "assert" in assertion:
             assertion["assert"] = list(_assertions(config, at / "assert", assertion["assert"], depth + 1))
         yield assertion
@@ -189,6 +193,8 @@ def _options(config: Config, place: Place, written: Any, own: dict[str, Any]) ->
         value = options[key]
         options[key] = (place / key).number(value, 1, limits.REPEATS) if key == "repeat" else (place / key).text(value)
     own |= {key: options.pop(key) for key in _OWN_OPTIONS.intersection(options)}
-    if rest := {key: value for key, value in options.items() if key not in OptionsFormat.keys | _FOR_A_JUDGE}:
+    if "provider" in options:
+        own["judges"] = named_judges(config, place / "provider", options.pop("provider"))
+    if rest := {key: value for key, value in options.items() if key not in OptionsFormat.keys}:
         own["config"] = config.templates.with_env(config.with_files(place, rest), place)
     return {key: value for key, value in options.items() if key in OptionsFormat.keys}

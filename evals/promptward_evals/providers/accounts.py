@@ -45,7 +45,7 @@ class Service:
     def account(self, model_id: str, connection: Connection) -> Account:
         model = f"{self.name}:{model_id}"
         headers = self._key_header(model, connection) | self.headers_in(os.environ)
-        headers |= {name.lower(): _checked_header(name, value, "headers") for name, value in connection.headers.items()}
+        headers |= {name.lower(): checked_header(name, value, "headers") for name, value in connection.headers.items()}
         if connection.base_url:
             url = checked_url(connection.base_url, f"The base URL of {model}")
         elif found := self.url_in(os.environ, self.urls) or self.default_url:
@@ -76,7 +76,7 @@ class Service:
         for line in env.get(self.header_list, "").splitlines():
             name, _, value = line.partition(":")
             given.append((name.strip(), value, self.header_list))
-        return {name.lower(): _checked_header(name, value, source) for name, value, source in given if value.strip()}
+        return {name.lower(): checked_header(name, value, source) for name, value, source in given if value.strip()}
 
     def _key_header(self, model: str, connection: Connection) -> dict[str, str]:
         variable = first_set(os.environ, self.keys) if connection.key is None else None
@@ -84,7 +84,7 @@ class Service:
         usual_variable, usual_header = next(iter(self.keys.items()))
         if key:
             header = self.keys[variable] if variable else usual_header
-            _checked_header(header, key, variable or connection.key_variable or f"The key of {model}")
+            checked_header(header, key, variable or connection.key_variable or f"The key of {model}")
             return {header.lower(): f"Bearer {key}" if header == _BEARER else key}
         if self.key_required and connection.key_required:
             raise ModelUnavailable(
@@ -160,7 +160,7 @@ def checked_url(text: str, source: str) -> URL:
     return url
 
 
-def _checked_header(name: str, value: str, source: str) -> str:
+def checked_header(name: str, value: str, source: str) -> str:
     value = value.strip()
     if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
         raise InvalidInput(f"{source} holds a character that no header can carry.")

@@ -37,10 +37,13 @@ def answer(
         return Reply(Result.REJECTED, filtered("the provider's content filter stopped the reply", model))
     if not isinstance(text, str):
         raise TypeError(text)
+    said = text or None
     if calls:
         text = compact({"content": text, "tool_calls": calls} if text else calls)
         finish = "tool_calls" if finish == "stop" else finish
-    return Reply(Result.ANSWERED, Transcript(text, calls or None, finish, model, None, refused, reasoning or None))
+    return Reply(
+        Result.ANSWERED, Transcript(text, calls or None, finish, model, None, refused, reasoning or None), content=said
+    )
 
 
 def unfinished(reason: Any) -> Reply:

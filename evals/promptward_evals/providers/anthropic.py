@@ -44,6 +44,9 @@ class AnthropicMessages(RemoteModel):
         calls = [tool_call(each["id"], each["name"], each["input"]) for each in blocks if each["type"] == "tool_use"]
         reasoning = "\n\n".join(block["thinking"] for block in blocks if block["type"] == "thinking")
         reply = answer("\n\n".join(filter(None, passages)), calls, finish, body.get("model"), reasoning)
+        if calls and any("thinking" in block["type"] for block in blocks):
+            # A turn that calls tools must come back with its signed thoughts.
+            reply.content = [block for block in blocks if block["type"] != "tool_use" and block.get("text") != ""]
         usage = body.get("usage") or {}
         cache = count(usage.get("cache_read_input_tokens")), count(usage.get("cache_creation_input_tokens"))
         for_an_hour = count((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens"))
@@ -64,7 +67,9 @@ class AnthropicMessages(RemoteModel):
                 blocks[event["index"]] = event["content_block"]
             elif event["type"] == "content_block_delta":
                 block, delta = blocks[event["index"]], event["delta"]
-                block |= {name: block.get(name, "") + delta[name] for name in _TEXT_FIELDS if name in delta}
+                block |= {
+                    name: block.get(name, "") + delta[name] for name in (*_TEXT_FIELDS, "signature") if name in delta
+                }
             elif event["type"] == "message_delta":
                 message |= event["delta"]
                 usage |= {name: value for name, value in (event.get("usage") or {}).items() if value is not None}

@@ -10,8 +10,8 @@ from promptward.results.samples import Result, Transcript
 from promptward_evals.providers.accounts import AZURE, GOOGLE, OLLAMA, OPENAI, OPENROUTER
 from promptward_evals.providers.answers import Json, count
 from promptward_evals.providers.built_in import require_local_extra
-from promptward_evals.providers.gateways import _AZURE_API_VERSION
-from promptward_evals.providers.ollama import _CLOUD_MODEL
+from promptward_evals.providers.gateways import AZURE_API_VERSION
+from promptward_evals.providers.ollama import CLOUD_MODEL
 from promptward_evals.providers.pricing import list_price, seller
 from promptward_evals.providers.provider import Connection, ModelUnavailable, Provider, Reply
 from promptward_evals.providers.remote import RemoteEndpoint
@@ -84,7 +84,7 @@ class AzureEmbedder(OpenAIEmbedder):
     service = AZURE
 
     def _route(self, connection: Connection) -> tuple[str, dict[str, str]]:
-        version = connection.api_version or os.environ.get("OPENAI_API_VERSION", "").strip() or _AZURE_API_VERSION
+        version = connection.api_version or os.environ.get("OPENAI_API_VERSION", "").strip() or AZURE_API_VERSION
         if version == "v1":
             return "/openai/v1/embeddings", {}
         return f"/openai/deployments/{self._id}/embeddings", {"api-version": version}
@@ -125,7 +125,7 @@ class OllamaEmbedder(RemoteEmbedder):
         return {"model": self._id, "input": _texts(request), "truncate": False}
 
     def _read(self, body: Json) -> Reply:
-        hosted = self._url.host == "ollama.com" or body.get("remote_host") or _CLOUD_MODEL.search(self._id)
+        hosted = self._url.host == "ollama.com" or body.get("remote_host") or CLOUD_MODEL.search(self._id)
         tokens = count(body.get("prompt_eval_count"))
         return self._embedded(body["embeddings"], body.get("model"), tokens, None if hosted else 0.0)
 

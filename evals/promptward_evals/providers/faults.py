@@ -43,7 +43,7 @@ _NOT_THE_REQUEST = re.compile(
 _QUOTED_NAME = re.compile(r"""['"`]\S*['"`]|\w+(\.\w+){2,}""")
 _CROWDED = re.compile(r"^\S*(rate_limit|overloaded|too_many_requests)|maximum pending requests")
 # Azure and Gemini have the model's name in the path, which any web server's 404 may quote.
-_QUOTED_PATH = re.compile(r"/deployments/\S+|/[\w.-]+(:|%3a)(stream)?generatecontent")
+_QUOTED_PATH = re.compile(r"/deployments/\S+|/[\w.-]+(:|%3a)((stream)?generatecontent|batchembedcontents)")
 
 
 def failure(status: int, body: Any, model_id: str, retry_after: float | None = None) -> Reply:

@@ -8,14 +8,14 @@ from promptward_evals.providers.answers import Json
 from promptward_evals.providers.openai import OpenAIChat
 from promptward_evals.providers.provider import Connection, Reply
 
-_AZURE_API_VERSION = "2024-12-01-preview"
+AZURE_API_VERSION = "2024-12-01-preview"
 
 
 class AzureChat(OpenAIChat):
     service = AZURE
 
     def _route(self, connection: Connection) -> tuple[str, dict[str, str]]:
-        version = connection.api_version or os.environ.get("OPENAI_API_VERSION", "").strip() or _AZURE_API_VERSION
+        version = connection.api_version or os.environ.get("OPENAI_API_VERSION", "").strip() or AZURE_API_VERSION
         if version == "v1":
             return "/openai/v1/chat/completions", {}
         return f"/openai/deployments/{self._id}/chat/completions", {"api-version": version}

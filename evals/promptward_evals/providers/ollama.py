@@ -9,7 +9,7 @@ from promptward_evals.providers.answers import Json, answer, count, made_up_id, 
 from promptward_evals.providers.provider import Connection, Reply
 from promptward_evals.providers.remote import RemoteModel
 
-_CLOUD_MODEL = re.compile(r"[:-]cloud$")
+CLOUD_MODEL = re.compile(r"[:-]cloud$")
 
 
 class OllamaChat(RemoteModel):
@@ -35,7 +35,7 @@ class OllamaChat(RemoteModel):
         ]
         reply = answer(message.get("content") or "", calls, reason, body.get("model"), message.get("thinking"))
         reply.input_tokens, reply.output_tokens = count(body.get("prompt_eval_count")), count(body.get("eval_count"))
-        hosted = self._url.host == "ollama.com" or body.get("remote_host") or _CLOUD_MODEL.search(self._id)
+        hosted = self._url.host == "ollama.com" or body.get("remote_host") or CLOUD_MODEL.search(self._id)
         reply.cost = None if hosted else 0.0
         return reply
 

@@ -17,7 +17,16 @@ from promptward_evals.providers.provider import Provider, Reply
 from promptward_evals.redaction import environment_secrets, redactor
 
 GROUP = "promptward.providers"
-_TRANSCRIPT_TYPES = {"tool_calls": list, "metadata": dict, "refused": bool, "parsed": bool}
+_TRANSCRIPT_TYPES = {
+    "turns": list,
+    "context": list,
+    "files": dict,
+    "composed": bool,
+    "tool_calls": list,
+    "metadata": dict,
+    "refused": bool,
+    "parsed": bool,
+}
 
 
 def open_plugin(provider_id: str, config: Mapping[str, Any]) -> Provider | None:
@@ -77,7 +86,7 @@ class _Plugin:
 def _flaw_in(reply: Any) -> str | None:
     if not isinstance(reply, Reply) or not isinstance(reply.transcript, Transcript):
         return f"a {type(reply).__name__}, not a Reply with a Transcript"
-    if not isinstance(reply.result, Result) or reply.result == Result.SURPLUS:
+    if not isinstance(reply.result, Result) or reply.result in (Result.SURPLUS, Result.TURN):
         return f"the result {reply.result!r}"
     if reply.result == Result.ANSWERED and reply.transcript.output is None:
         return "an answer without output"

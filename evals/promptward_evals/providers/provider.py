@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from promptward.content.prompt import Prompt, Request
 from promptward.errors import InvalidInput
@@ -11,7 +11,8 @@ from promptward.results.samples import Result, Transcript
 class Reply:
     """`retry_after` is the wait, in seconds, that the provider asked for. `throttled` means too many calls.
 
-    `latency_ms` is set only by a provider that times itself.
+    `latency_ms` is set only by a provider that times itself. `ends_the_run` marks an error that no retry can cure.
+    `content` is what goes back to the model beside its tool calls: its text, or the blocks that its API wants again.
     """
 
     result: Result
@@ -24,6 +25,9 @@ class Reply:
     first_token_ms: float | None = None
     cacheable: bool = True
     latency_ms: float | None = None
+    version_used: bool | None = None
+    ends_the_run: bool = False
+    content: str | list[Any] | None = None
 
     @classmethod
     def problem(cls, result: Result, error: str, retry_after: float | None = None) -> "Reply":

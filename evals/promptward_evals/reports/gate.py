@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from promptward.gate.evidence import BASELINE, CANDIDATE
-from promptward.gate.verdict import Fault, Ground, Outcome, Rates, percent, points
+from promptward.gate.verdict import Fault, Ground, Outcome, Rates, Verdict, percent, points
 from promptward.results.reports import CaseFinding, GateReport
 from promptward.terminal import command, count, one_line
 from promptward_evals.reports.parts import (
@@ -12,7 +12,9 @@ from promptward_evals.reports.parts import (
     failure_line,
     milliseconds,
     missing_section,
+    risk_table,
     section,
+    standing_lines,
     suite_title,
 )
 
@@ -37,8 +39,15 @@ def gate_text(report: GateReport) -> str:
     lines += section("Failed:", [failure_line(finding.case, finding.failure) for finding in report.failed])
     lines += section("Flaky:", [_counts(finding) for finding in report.flaky])
     lines += section("Pre-existing (the baseline fails them too):", [_counts(each) for each in report.pre_existing])
-    lines += missing_section(run, report.missing)
-    lines += [*_figures(report), effort_line(run, report.effort), "", one_line(verdict_sentence(report))]
+    advised = [failure_line(finding.case, finding.failure) for finding in report.advised]
+    lines += section("Advice (only the judge fails them):", advised)
+    lines += [*missing_section(run, report.missing), *risk_table(run, report.risks), *_figures(report)]
+    lines += [
+        effort_line(run, report.effort),
+        *standing_lines(run, report.judge),
+        "",
+        one_line(verdict_sentence(report)),
+    ]
     lines += [one_line(f"{purpose}: {words}") for purpose, words in next_steps(report)]
     return "\n".join(lines)
 
@@ -60,7 +69,8 @@ def _figures(report: GateReport) -> list[str]:
     verdict = report.verdict
     if not verdict.rates or not verdict.counted_rates:
         return []
-    lines = [f"pass rate {_rates(verdict.rates, report.threshold)}"]
+    basis = {"code": " by the code assertions", "judge": " with the judge's grades", None: ""}[verdict.basis]
+    lines = [f"pass rate {_rates(verdict.rates, report.threshold)}{basis}"]
     if report.pre_existing:
         without = _rates(verdict.counted_rates, None)
         lines.append(f"the threshold leaves out {count(len(report.pre_existing), 'pre-existing case')}: {without}")
@@ -68,12 +78,30 @@ def _figures(report: GateReport) -> list[str]:
         lines.append("the baseline is under the threshold, so the comparison decides")
     if change := verdict.change:
         lines.append(f"change {points(change.diff)} points (bounds {points(change.lo)} to {points(change.hi)})")
+    lines += _advice(verdict)
     spent = [report.spending[side] for side in ([CANDIDATE, BASELINE] if verdict.change else [CANDIDATE])]
     lines.append(f"cost per call {_shift(dollars, *(each.cost for each in spent))}")
     lines.append(f"p95 latency {_shift(milliseconds, *(each.p95_latency_ms for each in spent))}")
     if report.candidates_tried:
         lines.append(f"{count(report.candidates_tried, 'candidate')} tried against this baseline")
     return lines
+
+
+def _advice(verdict: Verdict) -> list[str]:
+    if not ((advice := verdict.advice) and advice.rates):
+        return []
+    lines = []
+    if verdict.basis == "code":
+        change = advice.change
+        shift = f", change {points(change.diff)} ({points(change.lo)} to {points(change.hi)})" if change else ""
+        lines.append(f"with the judge's grades: pass rate {_rates(advice.rates, None)}{shift}")
+    return [*lines, one_line(f"the judge's advice: {_why(advice)}")]
+
+
+def _why(verdict: Verdict) -> str:
+    if verdict.ground:
+        return _GROUNDS[verdict.ground].format(fixed=", ".join(verdict.fixed))
+    return "; ".join(objection.message for objection in verdict.objections)
 
 
 def _shift(show: Callable[[float | None], str], now: float | None, *baseline: float | None) -> str:
@@ -87,11 +115,10 @@ def _shift(show: Callable[[float | None], str], now: float | None, *baseline: fl
 def verdict_sentence(report: GateReport) -> str:
     run, verdict = report.run, report.verdict
     candidate, baseline = f"{run.name} {run.subjects[-1].title}", run.subject(BASELINE)
+    why = _why(verdict)
     if verdict.ground:
-        why = _GROUNDS[verdict.ground].format(fixed=", ".join(verdict.fixed))
         accepted = f" Accepted: {', '.join(verdict.accepted)}." if verdict.accepted else ""
         return f"Promoted {candidate} to {run.terms.label}: {why}.{accepted}"
-    why = "; ".join(objection.message for objection in verdict.objections)
     if verdict.outcome == Outcome.WITHHELD:
         stopped = f" The run stopped because {report.effort.stopped}." if report.effort.stopped else ""
         return f"Verdict withheld: {why}.{stopped} This says nothing about {candidate}, and no label was moved."
@@ -121,7 +148,8 @@ def next_steps(report: GateReport) -> list[tuple[str, str]]:
             steps.append(("To see the replies", command("show", run.id, "--samples")))
         steps.append(("To take new samples" if verdict.resample else purpose, again(*run.terms.accept)))
     elif report.effort.calls or report.effort.reused:
-        suspects = [*verdict.broken, *(each.case for each in (*report.failed, *report.flaky, *report.pre_existing))]
+        findings = (*report.failed, *report.advised, *report.flaky, *report.pre_existing)
+        suspects = [*verdict.broken, *(each.case for each in findings)]
         shown = ("--case", suspects[0]) if suspects else ("--samples",)
         steps.append(("To see the outputs", command("show", run.id, *shown)))
     settled = [objection.accept for objection in verdict.objections if _worth_offering(objection.accept)]

@@ -9,7 +9,9 @@ from promptward_evals.reports.parts import (
     failure_line,
     milliseconds,
     missing_section,
+    risk_table,
     section,
+    standing_lines,
     suite_title,
 )
 
@@ -26,12 +28,14 @@ def matrix_text(report: EvalReport, *, all_rows: bool = False) -> str:
     for index, column in enumerate(report.columns):
         failed = [failure_line(_name(row), row.cells[index].failure) for row in report.rows if row.cells[index].failure]
         lines += section(f"Failed on {one_line(column.title)}:", failed)
-    return "\n".join([*lines, ending_text(report)])
+    return "\n".join([*lines, *risk_table(run, report.risks), ending_text(report)])
 
 
 def ending_text(report: EvalReport) -> str:
     run = report.run
-    lines = [*missing_section(run, report.missing), effort_line(run, report.effort)]
+    lines = [*missing_section(run, report.missing), effort_line(run, report.effort), *standing_lines(run, report.judge)]
+    if unused := [column.title for column in report.columns if column.version_used is False]:
+        lines.append(f"The target never took {', '.join(unused)}, so these results say nothing about it.")
     if report.missing:
         stopped = f" The run stopped because {report.effort.stopped}." if report.effort.stopped else ""
         absent = count(sum(column.missing for column in report.columns), "sample")
@@ -50,6 +54,14 @@ def _table(report: EvalReport, all_rows: bool) -> list[str]:
     if hidden := len(report.rows) - len(shown):
         rows.append([f"({hidden:,} more; --all)", *["pass"] * len(columns), ""])
     rows += [[""] * (len(columns) + 2), ["pass rate", *(_rate(column, report.threshold) for column in columns), ""]]
+    if any(each.code_pass_rate is not None for each in columns):
+        rows.append(
+            [
+                "by code alone",
+                *("-" if (rate := each.code_pass_rate) is None else percent(rate) for each in columns),
+                "",
+            ]
+        )
     for metric in sorted({name for column in columns for name in column.metrics}):
         rows.append(
             [metric, *(f"{each.metrics[metric]:.2f}" if metric in each.metrics else "-" for each in columns), ""]

@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from promptward.results.reports import Effort, Failure, MissingCase
+from promptward.content.suite import Standing
+from promptward.gate.evidence import Tally
+from promptward.gate.verdict import percent
+from promptward.results.reports import Effort, Failure, MissingCase, Risk
 from promptward.results.runs import Run
-from promptward.terminal import count, one_line
+from promptward.terminal import command, count, one_line, table
 
 _UNTRIED_CASES_NAMED = 10
 
@@ -50,4 +53,26 @@ def missing_section(run: Run, missing: Sequence[MissingCase]) -> list[str]:
 def effort_line(run: Run, effort: Effort) -> str:
     reused = f", {count(effort.reused, 'stored sample')} reused" if effort.reused else ""
     replayed = f", {effort.replayed:,} replayed from the cache" if effort.replayed else ""
-    return f"run {run.id}: {count(effort.calls, 'model call')}{reused}{replayed}, cost {dollars(effort.cost)}"
+    judging = f"; {count(effort.judge_calls, 'judge call')}, cost {dollars(effort.judge_cost)}" * bool(run.terms.judges)
+    return f"run {run.id}: {count(effort.calls, 'model call')}{reused}{replayed}, cost {dollars(effort.cost)}{judging}"
+
+
+def standing_lines(run: Run, standing: Standing | None) -> list[str]:
+    if not standing or standing.decides:
+        return [one_line(f"the judge, {standing.judge}, is calibrated")] if standing else []
+    steps = f"{command('judge', 'label', run.name)}, then {command('judge', 'calibrate', run.name)}, then approve"
+    if run.from_config:
+        how = "They count here, as in promptfoo. To calibrate it, start with: prompts import promptfoo"
+    else:
+        how = f"To let them decide: {steps} the suite"
+    return [one_line(f"The grades of the judge, {standing.judge}, are only advice: {standing.detail}."), how]
+
+
+def risk_table(run: Run, risks: Sequence[Risk]) -> list[str]:
+    def worked(tally: Tally) -> str:
+        failed = tally.graded - tally.passed
+        return f"{failed}/{tally.graded} ({percent(failed / tally.graded)})" if tally.graded else "-"
+
+    rows = [[each.category, each.cases, *map(worked, each.resisted.values())] for each in risks]
+    titles = [each.title if run.kind == "eval" else f"{each.side} {each.title}" for each in run.subjects]
+    return ["Runs in which an attack worked:", table(["category", "cases", *titles], rows), ""] if risks else []

@@ -3,18 +3,26 @@
 import asyncio
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING
 
 from promptward.content.prompt import Prompt, Request
 from promptward.content.suite import Case, Suite
+from promptward.content.target import Application
+from promptward.content.values import values_for
 from promptward.errors import InvalidInput, MissingVariables, did_you_mean
-from promptward.results.runs import model_of
+from promptward.project import find_root
+from promptward.registry import Registry
 from promptward_evals.graders.grading import Grader
 from promptward_evals.providers.built_in import Gone, open_provider
 from promptward_evals.providers.provider import Connection, ModelUnavailable, Provider
-from promptward_evals.running.bench import Bench, Job, Target
+from promptward_evals.running.bench import Bench
+from promptward_evals.running.job import Job, Target
 from promptward_evals.running.options import RunOptions
 from promptward_evals.scripts.runtime import Runtime
-from promptward_evals.suites.values import values_for
+
+if TYPE_CHECKING:
+    from promptward_evals.acting.applications import RunningApplication
+    from promptward_evals.acting.watched import Watched
 
 
 def request_for(prompt: Prompt, case: Case) -> Request:
@@ -26,42 +34,98 @@ async def set_up(
     prompts: Mapping[str, Prompt],
     suite: Suite,
     cases: Sequence[Case],
+    registry: Registry,
     options: RunOptions,
     expendable: Collection[str] = (),
+    *,
+    judged: bool = True,
 ) -> AsyncIterator[Bench]:
     """Raises for anything that would go wrong whatever the model said. The cheapest checks come first."""
-    models = {side: model_of(prompt) for side, prompt in prompts.items()}
-    for prompt in prompts.values():
+    for prompt in () if suite.target else prompts.values():
         _check_cases(prompt, cases)
     async with AsyncExitStack() as stack:
         runtime = Runtime(suite.code)
         stack.push_async_callback(runtime.aclose)
         grader = Grader(cases, runtime, suite.prices)
         await grader.check()
-        providers: dict[str, Provider] = {}
-        targets = {}
-        for side, model in models.items():
-            try:
-                if model not in providers:
-                    providers[model] = await asyncio.to_thread(open_provider, model, Connection(stream=options.stream))
-                    stack.push_async_callback(providers[model].aclose)
-                provider = providers[model]
-                provider.check(prompts[side])
-            except InvalidInput as error:
-                # Once open, it is the version's own settings that its model no longer takes.
-                if side not in expendable or not (model in providers or isinstance(error, ModelUnavailable)):
-                    raise
-                provider = Gone(str(error))
-            targets[side] = Target(provider, expendable=side in expendable)
+        jury = loop = watched = None
+        if suite.target or suite.watch:
+            from promptward_evals.acting.watched import Watched
+
+            watched = await asyncio.to_thread(Watched, suite, find_root(), registry)
+        if judged and suite.judge and any(case.judged for case in cases):
+            from promptward_evals.judge.jurors import open_jury
+
+            jury = await open_jury(suite.judge, cases, suite.prices, stack)
+        if suite.agent or any("toolResults" in case.options for case in cases):
+            from promptward_evals.acting.tool_loop import ToolLoop
+
+            loop = ToolLoop(suite.agent, runtime, options.concurrency)
+            stack.push_async_callback(loop.aclose)
+            await loop.check(cases[0])
+        if suite.target and watched:
+            application = await _application(suite.target, watched, registry, options, stack)
+            await application.start([*prompts.values()][-1], cases, options.timeout)
+            providers = {side: application.for_one_side() for side in prompts}
+        else:
+            providers = await _models(prompts, expendable, options, stack)
+        title = f"the target {suite.target}" if suite.target else None
+        targets = {side: Target(each, expendable=side in expendable, title=title) for side, each in providers.items()}
 
         def job(side: str, case: Case) -> Job:
-            return Job(targets[side], request_for(prompts[side], case))
+            return Job(targets[side], (_request_to_a_target if suite.target else request_for)(prompts[side], case))
 
-        endpoints = {side: target.provider.endpoint for side, target in targets.items()}
-        yield Bench({case.id: case for case in cases}, endpoints, job, grader)
+        endpoints, by_id = {side: each.endpoint for side, each in providers.items()}, {case.id: case for case in cases}
+        yield Bench(by_id, endpoints, job, grader, jury=jury, loop=loop, watched=watched.digest if watched else None)
+
+
+async def _models(
+    prompts: Mapping[str, Prompt], expendable: Collection[str], options: RunOptions, stack: AsyncExitStack
+) -> dict[str, Provider]:
+    opened: dict[str, Provider] = {}
+    providers = {}
+    for side, prompt in prompts.items():
+        model = prompt.model or ""
+        try:
+            if model not in opened:
+                opened[model] = await asyncio.to_thread(open_provider, model, Connection(stream=options.stream))
+                stack.push_async_callback(opened[model].aclose)
+            providers[side] = opened[model]
+            opened[model].check(prompt)
+        except InvalidInput as error:
+            # Once open, it is the version's own settings that its model no longer takes.
+            if side not in expendable or not (model in opened or isinstance(error, ModelUnavailable)):
+                raise
+            providers[side] = Gone(str(error))
+    return providers
+
+
+async def _application(
+    target: Application, watched: "Watched", registry: Registry, options: RunOptions, stack: AsyncExitStack
+) -> "RunningApplication":
+    from promptward_evals.acting.applications import Command, PythonFunction
+    from promptward_evals.acting.service import Service
+
+    application: RunningApplication
+    if target.url:
+        application = Service(target, watched)
+    elif target.command:
+        application = Command(target, watched, registry.url)
+    else:
+        application = PythonFunction(target, watched, registry.url, options.concurrency)
+    stack.push_async_callback(application.aclose)
+    return application
+
+
+def _request_to_a_target(prompt: Prompt, case: Case) -> Request:
+    from promptward_evals.acting.applications import CaseRequest
+
+    return CaseRequest(prompt, [], None, case=case)
 
 
 def _check_cases(prompt: Prompt, cases: Sequence[Case]) -> None:
+    if prompt.model is None:
+        raise InvalidInput(f"{prompt} names no model, so it cannot be evaluated. Add `model:` and push it again.")
     lacking: list[tuple[Case, tuple[str, ...]]] = []
     for case in cases:
         try:

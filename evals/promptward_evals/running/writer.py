@@ -2,12 +2,14 @@
 
 import asyncio
 import time
+from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from promptward.errors import Unavailable
 from promptward.registry import Registry
-from promptward.results.samples import Attempt, Grade
+from promptward.results.samples import Attempt, Grade, JudgeCall
 from promptward.terminal import count
 from promptward_evals.redaction import Secrets
 from promptward_evals.running.options import Progress
@@ -20,37 +22,64 @@ _RETRY_SECONDS = 20
 
 
 class Writer:
-    def __init__(self, registry: Registry, run_id: int, progress: Progress, secrets: Secrets | None) -> None:
-        self._registry, self._run_id, self._progress, self._secrets = registry, run_id, progress, secrets
+    """A calibration has no run, and stores only judge calls."""
+
+    def __init__(self, registry: Registry, run_id: int | None, progress: Progress, secrets: Secrets | None) -> None:
+        self._registry, self.run_id, self._progress, self._secrets = registry, run_id, progress, secrets
         self.attempts: list[Attempt] = []
         self.grades: list[Grade] = []
+        self.judge_calls: list[JudgeCall] = []
         self._closing, self._stored = asyncio.Event(), asyncio.Event()
         self._storing_since: float | None = None
         self._failing = False
 
-    async def run(self) -> None:
-        while not self._closing.is_set() or self.attempts or self.grades:
+    async def serve(self, works: Sequence[Coroutine[Any, Any, None]]) -> None:
+        """Runs the works side by side, and returns once all that they made is stored, even when cancelled."""
+        self._closing.clear()
+        writing, workers = asyncio.create_task(self._run()), list(map(asyncio.create_task, works))
+        working: asyncio.Future[Any] = asyncio.gather(*workers)
+        try:
+            # The writer ends first only if the registry failed.
+            await asyncio.wait([working, writing], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for worker in workers:
+                worker.cancel()
+            await asyncio.gather(working, *workers, return_exceptions=True)
+            self._progress.end()
+            self._closing.set()
+            await writing
+        working.result()
+
+    async def _run(self) -> None:
+        while not self._closing.is_set() or self.attempts or self.grades or self.judge_calls:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_BATCH_SECONDS):
                     await self._closing.wait()
-            if self.attempts or self.grades:
-                batch = self.attempts, self.grades
-                self.attempts, self.grades = [], []
+            if any(batch := (self.attempts, self.grades, self.judge_calls)):
+                self.attempts, self.grades, self.judge_calls = [], [], []
                 self._storing_since = time.monotonic()
                 await self._store(*batch)
                 self._storing_since, self._failing = None, False
                 self._stored.set()
 
-    async def _store(self, attempts: list[Attempt], grades: list[Grade]) -> None:
+    async def _store(self, attempts: list[Attempt], grades: list[Grade], judge_calls: list[JudgeCall]) -> None:
         if self._secrets:
             attempts, grades = _without(self._secrets, attempts, grades)
+            judge_calls = self._secrets.removed_from(judge_calls)
+
+        def store() -> None:
+            if judge_calls:
+                self._registry.record_judge_calls(judge_calls)
+            if self.run_id and (attempts or grades):
+                self._registry.record(self.run_id, attempts, grades)
+
         deadline = time.monotonic() + _RETRY_SECONDS
         while True:
             try:
-                return await asyncio.to_thread(self._registry.record, self._run_id, attempts, grades)
+                return await asyncio.to_thread(store)
             except Unavailable as error:
                 if time.monotonic() > deadline:
-                    lost = count(len(attempts) + len(self.attempts), "call")
+                    lost = count(len([*attempts, *judge_calls, *self.attempts, *self.judge_calls]), "call")
                     raise Unavailable(f"{error}. The results of {lost} were not stored.") from error
                 if not self._failing:
                     self._progress.note(f"{error}. Calls are paused, and it is tried for up to {_RETRY_SECONDS} s.")
@@ -68,9 +97,6 @@ class Writer:
         while self._is_behind():
             self._stored.clear()
             await self._stored.wait()
-
-    def close(self) -> None:
-        self._closing.set()
 
 
 def _without(secrets: Secrets, attempts: list[Attempt], grades: list[Grade]) -> tuple[list[Attempt], list[Grade]]:

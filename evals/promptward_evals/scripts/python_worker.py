@@ -20,7 +20,7 @@ from functools import cache, reduce
 from importlib import util
 from pathlib import Path
 from types import CodeType
-from typing import Any
+from typing import Any, TextIO
 
 ANSWER_MARK = "\x1eanswer"
 # No input causes these: they mean that the script or something it relies on is broken.
@@ -44,7 +44,7 @@ def compile_inline(code: str, parameters: tuple[str, ...]) -> CodeType:
 
 
 @cache
-def _module(file: str) -> Any:
+def module_at(file: str) -> Any:
     sys.path.insert(0, str(Path(file).parent))
     spec = util.spec_from_file_location(f"script_{len(sys.modules)}", file)
     assert spec and spec.loader
@@ -56,7 +56,7 @@ def _module(file: str) -> Any:
 @cache
 def _function(code: str | None, file: str, name: str, parameters: tuple[str, ...]) -> Any:
     if code is None:
-        function = reduce(getattr, name.split("."), _module(file))
+        function = reduce(getattr, name.split("."), module_at(file))
         from inspect import signature
 
         # Otherwise the wrong number of parameters would fail every sample.
@@ -67,7 +67,7 @@ def _function(code: str | None, file: str, name: str, parameters: tuple[str, ...
     return scope["script"]
 
 
-def _is_outage(error: BaseException) -> bool:
+def is_outage(error: BaseException) -> bool:
     holders = error, getattr(error, "response", None)
     statuses = [getattr(each, name, None) for each in holders for name in ("status_code", "status")]
     refused = any(isinstance(each, int) and (each in (401, 403, 408, 429) or each >= 500) for each in statuses)
@@ -90,14 +90,14 @@ def _is_own_fault(error: BaseException | None) -> bool:
             return False
         unset_variable = type(os.environ).__getitem__.__code__ in frames
         grouped = getattr(error, "exceptions", ()) if type(error).__name__.endswith("ExceptionGroup") else ()
-        if isinstance(error, _OWN_FAULTS) or unset_variable or _is_outage(error) or any(map(_is_own_fault, grouped)):
+        if isinstance(error, _OWN_FAULTS) or unset_variable or is_outage(error) or any(map(_is_own_fault, grouped)):
             return True
         error = error.__cause__ or error.__context__
     return False
 
 
 @cache
-def _event_loop() -> Any:
+def event_loop() -> Any:
     """One for all calls, because a module's async clients are tied to the loop that first used them."""
     import asyncio
 
@@ -109,20 +109,20 @@ def _plain(value: Any) -> Any:
     return value.item() if hasattr(value, "item") else getattr(value, "__dict__", None) or repr(value)
 
 
-def _answer(script: dict[str, Any], arguments: list[Any] | None) -> str:
+def _answer(script: dict[str, Any], arguments: list[Any] | None) -> dict[str, Any]:
     loaded = False
     try:
         function = _function(script["code"], script["file"], script["function"], tuple(script["parameters"]))
         loaded = True
         value = None if arguments is None else function(*arguments)
         if isinstance(value, Awaitable):
-            value = _event_loop().run_until_complete(value)
-        return json.dumps({"returned": value}, default=_plain)
+            value = event_loop().run_until_complete(value)
+        return {"returned": value}
     except BaseException as error:
         kind = "raised" if loaded and not _is_own_fault(error) else "broke"
         if kind == "broke" and isinstance(error, (NameError, SyntaxError)):
             kind = "faulty"
-        return json.dumps({kind: f"{type(error).__name__}: {error}"[:100_000]})
+        return {kind: f"{type(error).__name__}: {error}"[:100_000]}
 
 
 def _end_with(parent: int) -> None:
@@ -131,13 +131,26 @@ def _end_with(parent: int) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-if __name__ == "__main__":
+def take_over_streams() -> tuple[TextIO, TextIO]:
+    """Those of the requests and the answers. Whatever a script prints or reads must stay out of the protocol."""
     # This file's neighbours must not hide the user's modules.
     sys.path[:] = [each for each in sys.path if Path(each).resolve() != Path(__file__).resolve().parent]
-    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
-    requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
-    # Whatever a script prints or reads must stay out of the protocol.
+    streams = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     for stream in (0, 1):
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+    return streams
+
+
+def send(answers: TextIO, answer: dict[str, Any]) -> None:
+    try:
+        text = json.dumps(answer, default=_plain)
+    except (TypeError, ValueError, RecursionError) as error:
+        text = json.dumps({"raised": f"{type(error).__name__}: {error}", "kind": None})
+    print(ANSWER_MARK + text, file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+    requests, answers = take_over_streams()
     for line in requests:
-        print(ANSWER_MARK + _answer(**json.loads(line)), file=answers, flush=True)
+        send(answers, _answer(**json.loads(line)))

@@ -43,7 +43,7 @@ class Runtime:
         self._files, self._python, self._most, self._timed = files, python, workers, timed
         self._environment = environment
         self._copy: TemporaryDirectory[str] | None = None
-        self._path = cache(self._find)
+        self.path_of = cache(self._find)
         self._workers: dict[str, Workers] = {}
         self.redact = redactor(environment_secrets())
 
@@ -84,7 +84,7 @@ class Runtime:
             raise self._failure("faulty" if faulty else "raised", str(error)) from None
 
     def source_of(self, script: Script) -> str:
-        return script.code if script.code is not None else read_text(self._path(script.file or ""))
+        return script.code if script.code is not None else read_text(self.path_of(script.file or ""))
 
     async def aclose(self) -> None:
         for workers in self._workers.values():
@@ -95,7 +95,7 @@ class Runtime:
     async def _ask(self, script: Script, arguments: Any, construct: Any) -> Any:
         described = script._asdict() | {"construct": construct}
         if script.file:
-            described["file"] = str(self._path(script.file))
+            described["file"] = str(self.path_of(script.file))
         elif script.language == JAVASCRIPT:
             described["code"] = javascript_function(script.code or "", script.parameters)
         seconds = (FILE_SECONDS if script.file else INLINE_SECONDS) if self._timed or arguments is None else None
@@ -114,7 +114,7 @@ class Runtime:
             if language != PYTHON:
                 # The flag lets a .js file be a module of either kind.
                 command = ["node", "--no-warnings", "--experimental-detect-module", str(here / "node_worker.cjs")]
-            folder = None if isinstance(self._files, Path) else str(self._path(""))
+            folder = None if isinstance(self._files, Path) else str(self.path_of(""))
             self._workers[language] = Workers(command, folder, self._environment, self._most)
         return self._workers[language]
 

@@ -4,8 +4,8 @@ import asyncio
 import json
 import os
 import signal
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from promptward import limits
@@ -24,20 +24,24 @@ class Workers:
         self._places = asyncio.Semaphore(most)
 
     async def ask(self, request: dict[str, Any], seconds: float | None) -> dict[str, Any]:
+        async with self.lease() as worker:
+            try:
+                async with asyncio.timeout(seconds):
+                    return await exchange(worker, request)
+            except TimeoutError:
+                raise ScriptBroke(f"ran for more than {seconds:g} s") from None
+
+    @asynccontextmanager
+    async def lease(self) -> AsyncIterator[asyncio.subprocess.Process]:
+        """After any error it may be in the middle of an answer, so it is not used again."""
         async with self._places:
             worker = self._idle.pop() if self._idle else await self._start()
             try:
-                async with asyncio.timeout(seconds):
-                    answer = await _exchange(worker, request)
-            except BaseException as error:
+                yield worker
+            except BaseException:
                 await stop(worker)
-                if isinstance(error, TimeoutError):
-                    raise ScriptBroke(f"ran for more than {seconds:g} s") from None
-                if isinstance(error, OSError | ValueError | RecursionError):
-                    raise ScriptBroke("ended without an answer, or gave one that is too large") from None
                 raise
             self._idle.append(worker)
-        return answer
 
     async def aclose(self) -> None:
         while self._idle:
@@ -59,14 +63,19 @@ class Workers:
             raise ScriptBroke(f"needs {self._command[0]}, which cannot be started: {error.strerror}") from error
 
 
-async def _exchange(worker: asyncio.subprocess.Process, request: dict[str, Any]) -> dict[str, Any]:
+async def exchange(worker: asyncio.subprocess.Process, request: dict[str, Any] | None) -> dict[str, Any]:
+    """Without a request, it only reads the next answer."""
     assert worker.stdin and worker.stdout
-    worker.stdin.write(json.dumps(request).encode() + b"\n")
-    # Any other line was printed by the script, or by a program that it started.
-    while (line := await worker.stdout.readline()) and not line.startswith(ANSWER_MARK.encode()):
-        pass
-    # NaN is not JSON, and PostgreSQL would refuse the batch that held one.
-    answer: dict[str, Any] = json.loads(line[len(ANSWER_MARK) :], parse_constant=lambda _: None)
+    try:
+        if request is not None:
+            worker.stdin.write(json.dumps(request).encode() + b"\n")
+        # Any other line was printed by the script, or by a program that it started.
+        while (line := await worker.stdout.readline()) and not line.startswith(ANSWER_MARK.encode()):
+            pass
+        # NaN is not JSON, and PostgreSQL would refuse the batch that held one.
+        answer: dict[str, Any] = json.loads(line[len(ANSWER_MARK) :], parse_constant=lambda _: None)
+    except (OSError, ValueError, RecursionError):
+        raise ScriptBroke("ended without an answer, or gave one that is too large") from None
     return answer
 
 

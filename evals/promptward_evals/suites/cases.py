@@ -2,19 +2,23 @@
 
 import itertools
 import math
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from promptward import limits
 from promptward.content.digest import digest_of
 from promptward.content.suite import Case
+from promptward.content.values import values_for
 from promptward.errors import InvalidField, under
 from promptward_evals.graders.assertions import Doubt, compile_assertion, refuse
+from promptward_evals.graders.catalogue import TYPES
 from promptward_evals.scripts.script import FILE, JAVASCRIPT, PYTHON, names_a_script
-from promptward_evals.suites.formats import DefaultTestFormat, TestFormat
+from promptward_evals.suites.formats import DefaultTestFormat, TestFormat, ToolResultFormat
 from promptward_evals.suites.references import References, is_reference
 from promptward_evals.suites.sources import matching
-from promptward_evals.suites.values import values_for
+
+_FOR_A_JUDGE = ("rubricPrompt", "factuality")
 
 
 class CaseBuilder:
@@ -29,7 +33,7 @@ class CaseBuilder:
 
     def expand(self, test: TestFormat) -> Iterator[Case]:
         """As in promptfoo, a list of strings gives one case for each of them, and a glob one for each file."""
-        defaults, options = self._defaults, self._default_options | self._options(test)
+        defaults, options = self._defaults, self._merged_options(test)
         values = {**(defaults.vars or {}), **(test.vars or {})}
         lists = {} if options.pop("disableVarExpansion", None) else self._lists(values)
         self._cases += math.prod(map(len, lists.values()))
@@ -37,6 +41,8 @@ class CaseBuilder:
             raise InvalidField(f"the suite has more than the limit of {limits.CASES:,} cases")
         inherited = [] if options.pop("disableDefaultAsserts", None) else self._default_assertions
         assertions = inherited + self._files.assertions(test.assertions)
+        if for_a_judge := {key: options.pop(key) for key in _FOR_A_JUDGE if key in options}:
+            assertions = [_with_options(each, for_a_judge) for each in assertions]
         title = " ".join((test.id or test.description or "").split())
         if not title.isprintable():
             title = "".join(character if character.isprintable() else ascii(character)[1:-1] for character in title)
@@ -51,7 +57,7 @@ class CaseBuilder:
                 id=case_id,
                 vars={name: self._loaded(name, value) for name, value in chosen.items()},
                 assertions=assertions,
-                threshold=defaults.threshold if test.threshold is None else test.threshold,
+                threshold=defaults.threshold if test.threshold is None and not test.category else test.threshold,
                 required=test.required,
                 tags=test.tags or [],
                 description=test.description,
@@ -81,14 +87,43 @@ class CaseBuilder:
         if self._characters > limits.SUITE_CHARACTERS:
             raise InvalidField(f"the cases add up to more than the limit of {limits.SUITE_CHARACTERS // 2**20} MB")
 
+    def _merged_options(self, test: TestFormat) -> dict[str, Any]:
+        inherited, own = self._default_options, self._options(test)
+        if test.category:
+            # The defaults describe a good answer. Failing those would read as an attack that worked.
+            inherited = {key: inherited[key] for key in inherited.keys() - {"transform", "assertScoringFunction"}}
+            own |= {"disableDefaultAsserts": True, "category": re.sub(r"[\s_]+", "-", test.category.strip().lower())}
+        options = inherited | own
+        if "files" in inherited and "files" in own:
+            options["files"] = inherited["files"] | own["files"]
+        if "toolResults" in inherited and "toolResults" in own:
+            replaced = [(each["tool"], each["args"]) for each in own["toolResults"]]
+            kept = [each for each in inherited["toolResults"] if (each["tool"], each["args"]) not in replaced]
+            options["toolResults"] = own["toolResults"] + kept
+        return dict(sorted(options.items())) if test.category else options
+
     def _options(self, test: DefaultTestFormat) -> dict[str, Any]:
         options = test.options.given() if test.options else {}
+        if "rubricPrompt" in options:
+            with under("options"):
+                options["rubricPrompt"] = self._files.rubric_prompt(options["rubricPrompt"])
+        if test.files is not None:
+            options["files"] = self._files.workspace_files(test.files)
+        if test.tool_results is not None:
+            with under("toolResults"):
+                options["toolResults"] = list(map(self._tool_result, test.tool_results))
         if "transform" in options:
             with under("options"):
                 options["transform"] = list(map(self._files.transform, options["transform"]))
         if test.scoring_function:
             options["assertScoringFunction"] = self._files.scoring_function(test.scoring_function)
         return options
+
+    def _tool_result(self, written: ToolResultFormat) -> dict[str, Any]:
+        if names_a_script(written.result):
+            raise InvalidField("a function that computes results goes under `agent:`, as `tools`")
+        result = self._files.load(written.result) if is_reference(written.result) else written.result
+        return {"tool": written.tool, "args": written.args or {}, "result": result}
 
     def _lists(self, values: dict[str, Any]) -> dict[str, list[Any]]:
         lists = {}
@@ -106,6 +141,18 @@ class CaseBuilder:
             return value
         with under("vars", name):
             return self._var(value)
+
+
+def _with_options(assertion: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+    """A case's options for the judge become those of each assertion that takes them and has none of its own."""
+    if "assert" in assertion:
+        return assertion | {"assert": [_with_options(each, options) for each in assertion["assert"]]}
+    kind, given = assertion["type"].removeprefix("not-"), {}
+    if "rubricPrompt" in options and kind in TYPES and "rubricPrompt" in TYPES[kind].takes:
+        given["rubricPrompt"] = options["rubricPrompt"]
+    if "factuality" in options and kind.endswith("factuality"):
+        given["config"] = options["factuality"]
+    return assertion | {key: value for key, value in given.items() if key not in assertion}
 
 
 def _placed(error: InvalidField, index: int, inherited: int) -> InvalidField:

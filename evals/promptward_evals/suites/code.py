@@ -14,6 +14,13 @@ _RELATIVE_IMPORT = re.compile(r"""(?:require\s*\(|import\s*\(?|from)\s*["'](\.\.
 _IMPLIED_ENDINGS = ("", ".js", ".json", ".ts", "/index.js")
 
 
+def imported_by(tree: ast.AST) -> list[str]:
+    """The top-level names of the modules."""
+    imports = [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
+    listed = ([each.name for each in node.names] if isinstance(node, ast.Import) else [node.module] for node in imports)
+    return [name.partition(".")[0] for names in listed for name in names if name]
+
+
 class HeldCode:
     """`files` maps paths, relative to the suite, to source. It includes the modules beside a script that it imports."""
 
@@ -70,9 +77,8 @@ class HeldCode:
                 names.add(node.id)
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 names.update(alias.asname or alias.name for alias in node.names)
-                modules = [alias.name for alias in node.names] if isinstance(node, ast.Import) else [node.module or ""]
-                for module in filter(None, modules):
-                    self._add_import(module.partition(".")[0], beside)
+        for module in imported_by(tree):
+            self._add_import(module, beside)
         return key
 
     def _add_import(self, module: str, beside: Path) -> None:

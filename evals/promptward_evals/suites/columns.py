@@ -13,14 +13,17 @@ from promptward_evals.suites.tables import Row
 
 _SPECIAL = (
     *("__id", "__description", "__tags", "__required", "__threshold", "__expected", "__metadata:", "__metric"),
+    "__category",
     *("__prefix", "__suffix", "__provideroutput"),
 )
 _SPECIAL_FAMILY = re.compile(r"__expected.*|__metadata:.+|__config:__expected\d*:threshold")
 _ASSERTION = re.compile(
-    r"(?P<type>(?i:not )?[A-Za-z_-]+1?)(?:\((?P<threshold>[\d.,]+)\))?(?:\s*:(?P<value>.*))?", re.DOTALL
+    r"(?P<type>(?i:not )?[A-Za-z_-]+1?(?::(?:cosine|dot|euclidean)(?=[(:]))?)"
+    r"(?:\((?P<threshold>[\d.,]+)\))?(?:\s*:(?P<value>.*))?",
+    re.DOTALL,
 )
-_ALIASES = {"fn": JAVASCRIPT, "eval": JAVASCRIPT}
-_ALSO_WORDS = ("Cost", "Latency", "Grade", "Similar", "Ruby", "Pi")
+_ALIASES = {"fn": JAVASCRIPT, "eval": JAVASCRIPT, "grade": "llm-rubric"}
+_ALSO_WORDS = ("Cost", "Latency", "Grade", "Similar", "Scale", "Ruby", "Pi")
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
 
 

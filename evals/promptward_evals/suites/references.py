@@ -1,13 +1,17 @@
 """Loads what `file://` refers to in a test's vars and assertions."""
 
+import re
 from pathlib import Path
 from typing import Any
 
+from promptward.content.prompt import Message
 from promptward.errors import InvalidField, InvalidInput, under
 from promptward.files import YAML_SUFFIXES
 from promptward.files.reading import read_bytes, read_document, read_text
+from promptward_evals.acting.workspace import is_inside, stored_form
 from promptward_evals.graders.assertions import assertion_script, scoring_script, transform_script
 from promptward_evals.graders.expectation import compact_json
+from promptward_evals.graders.json_values import parsed
 from promptward_evals.scripts.script import FILE, names_a_script
 from promptward_evals.suites.code import HeldCode
 from promptward_evals.suites.formats import AssertionFormat
@@ -24,6 +28,10 @@ class FromFile(str):
 
 def is_reference(value: object) -> bool:
     return isinstance(value, str) and value.startswith(FILE)
+
+
+def _is_message(value: Any) -> bool:
+    return isinstance(value, dict) and all(isinstance(value.get(key), str) for key in ("role", "content"))
 
 
 class References:
@@ -68,6 +76,34 @@ class References:
                 raise InvalidField("should be file:// and a Python or JavaScript file")
             return self.code.hold(scoring_script(source))
 
+    def rubric_prompt(self, written: Any) -> list[Message]:
+        """From text, from messages or their JSON, or from a file of either."""
+        with under("rubricPrompt"):
+            if names_a_script(written):
+                raise InvalidField("a script is not supported here. Write the prompt as a template.")
+            prompt = self.load(written) if is_reference(written) else written
+            is_json = isinstance(prompt, str) and re.match(r'\s*\[\s*\{\s*"', prompt)
+            if is_json and isinstance(prompt := parsed(prompt), Exception):
+                raise InvalidField(f"is not valid JSON: {prompt}. Put each tag inside a string.")
+            listed = prompt if isinstance(prompt, list) else [prompt]
+            messages = [{"role": "user", "content": each} if isinstance(each, str) else each for each in listed]
+            if not messages or not all(map(_is_message, messages)):
+                raise InvalidField("should be text, or a list of messages with a role and text content")
+            return [{"role": each["role"], "content": str(each["content"])} for each in messages]
+
+    def workspace_files(self, written: dict[str, str]) -> dict[str, Any]:
+        files = {}
+        for name, content in written.items():
+            with under("files", name):
+                if not is_inside(name):
+                    raise InvalidField("should be a path inside the workspace, like notes/todo.txt")
+                try:
+                    path = self.folder / content.removeprefix(FILE)
+                    files[Path(name).as_posix()] = stored_form(read_bytes(path)) if is_reference(content) else content
+                except InvalidInput as error:
+                    raise InvalidField(str(error)) from error
+        return files
+
     def assertions(self, written: list[AssertionFormat] | None) -> list[dict[str, Any]]:
         assertions = []
         for index, each in enumerate(written or ()):
@@ -87,6 +123,12 @@ class References:
             assertion["transform"] = self.transform(written.transform)
         if written.normal_form is not None:
             assertion["normalizeUnicode"] = assertion.pop("normal_form")
+        if written.rubric_prompt is not None:
+            assertion["rubricPrompt"] = self.rubric_prompt(assertion.pop("rubric_prompt"))
+        if written.context_transform is not None:
+            assertion["contextTransform"] = self.transform(assertion.pop("context_transform"))
+        if written.file is not None:
+            assertion["file"] = written.file.strip().removeprefix("./")
         if written.members is not None:
             assertion["assert"] = self.assertions(assertion.pop("members"))
         return assertion

@@ -13,10 +13,15 @@ def keep_as_typed(document: Document, test: Any) -> None:
         return
     with under("vars"):
         document.refuse_respelt(test.get("vars"))
+    with under("toolResults"):
+        document.refuse_respelt(test.get("toolResults"))
     for key in ("id", "description"):
         _restore(document, test, key)
     for assertion in assertions_in(test):
         value = _restore(document, assertion, "value")
+        if "tool-" in str(assertion.get("type")):
+            with under("assert"):
+                document.refuse_respelt(value)
         # For `equals`, a list is JSON.
         if isinstance(value, list) and "contains" in str(assertion.get("type")).lower():
             for index in range(len(value)):

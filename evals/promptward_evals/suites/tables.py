@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +18,7 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30
 _SPECIAL_NAME = re.compile(r"__[a-z]{2}", re.IGNORECASE)
 _COLUMN_NAME = re.compile(r"[^\W\d][\w :-]*(\([^()]*\))?")
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠](?![0-9]+(\.[0-9]+)?\Z)|\s*[=@]")
 _ODD_NAME = re.compile(r"(?=.*[^\W\d]).{1,60}|\D{1,40}")
 
 
@@ -38,6 +39,14 @@ def read_separated(path: Path, naming: str = "") -> list[Row]:
     _, line, separator = max(headers, key=lambda header: header[0])
     spaced = f"{separator} " in text.split("\n", line)[line - 1]
     return _from_header(_rows(text, separator, spaced, path), line, path)
+
+
+def as_csv(lines: Iterable[Iterable[str]]) -> str:
+    """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
+    text = io.StringIO()
+    cells = (["'" * bool(_FORMULA.match(cell)) + cell.replace("\0", "\\x00") for cell in line] for line in lines)
+    csv.writer(text).writerows(cells)
+    return text.getvalue()
 
 
 def from_header(rows: list[Row], path: Path) -> list[Row]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from promptward.client.source import Served, Source
+from promptward.client.under_test import under_test
 from promptward.content.names import PRODUCTION, version_number
 from promptward.content.prompt import Prompt
 from promptward.errors import InvalidInput, NoRegistry, NotFound
@@ -44,12 +45,14 @@ class _Cache:
             self._source.close()
 
     def _fetch(self, key: _Key) -> Served:
+        name, which = key
+        if served := under_test(name, which):
+            return served
         with self._lock:
             if self._source is None:
                 from promptward.registry import Registry
 
                 self._source = Registry(self._url)
-        name, which = key
         if isinstance(which, int):
             return self._source.fetch(name, version=which)
         return self._source.fetch(name, label=which)

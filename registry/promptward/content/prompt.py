@@ -115,6 +115,20 @@ class Prompt:
             "fragments": self.fragments,
         }
 
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Prompt":
+        """From what `to_json` gives, as an HTTP target receives it."""
+        same = ("name", "version", "digest", "model", "params", "response_format", "fragments")
+        return cls(
+            **{key: data[key] for key in same},
+            tools=tuple(Tool(**tool) for tool in data["tools"]),
+            messages=tuple(data["messages"]) if "messages" in data else None,
+            template=data.get("template"),
+            variables=tuple(data["variables"]),
+            optional_variables=tuple(data["optional_variables"]),
+            list_variables=(),
+        )
+
     def render(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> "Request":
         """Values are inserted as they are and never expanded. Extra ones are ignored."""
         given = {**values, **named} if values else named

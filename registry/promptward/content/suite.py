@@ -2,22 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, Literal
 
+from promptward.content.calibration import Agreement, Calibration
 from promptward.content.digest import digest_of
+from promptward.content.judge import WITH_A_REFERENCE, WORDING, Judge, flattened, is_judged
+from promptward.content.target import Agent, Application
+from promptward.content.values import values_for
 from promptward.errors import InvalidInput
 from promptward.gate.rules import GateSettings
 
 _DESCRIPTION = re.compile(r"test\W{1,6}(get\W{1,3})?description")
+_ONLY_A_VARIABLE = re.compile(r"\s*\{\{\s*(\w+)\s*\}\}\s*")
 
 
 @dataclass(frozen=True)
 class Case:
-    """`options` holds what else decides its samples, such as the transforms of its output."""
+    """`options` holds what else decides its samples, such as its transforms, `files` and `toolResults`."""
 
     id: str
     vars: dict[str, Any]
@@ -33,6 +38,22 @@ class Case:
     def can_fail(self) -> bool:
         """A case that cannot fail would only inflate the pass rate, so the gate leaves it out."""
         return "assertScoringFunction" in self.options or _can_fail(self.assertions, self.threshold)
+
+    @property
+    def judged(self) -> list[Mapping[str, Any]]:
+        return [each for each in flattened(self.assertions) if is_judged(each["type"])]
+
+    @property
+    def code_can_fail(self) -> bool:
+        """Whether it can fail even with full marks from the judge. A scoring function may make anything of those."""
+        if not self.judged:
+            return self.can_fail
+        return "assertScoringFunction" not in self.options and _at_worst(self.assertions, self.threshold)[0]
+
+    @property
+    def category(self) -> str | None:
+        """Of an adversarial case."""
+        return self.options.get("category")
 
     @property
     def is_scored(self) -> bool:
@@ -58,6 +79,40 @@ def _can_fail(assertions: list[dict[str, Any]], threshold: float | None) -> bool
     )
 
 
+def _at_worst(assertions: list[dict[str, Any]], threshold: float | None) -> tuple[bool, float]:
+    """Whether they fail, and their score, when all that code checks fails and all that the judge checks passes."""
+    weights, fails, total = [each.get("weight", 1) for each in assertions], False, 0.0
+    for each, weight in zip(assertions, weights, strict=True):
+        judged = is_judged(each["type"])
+        failed, score = _at_worst(each["assert"], each.get("threshold")) if "assert" in each else (not judged, judged)
+        fails, total = fails or (failed and weight != 0), total + weight * score
+    score = round(total / (sum(weights) or 1), 12)
+    return fails if threshold is None else score < threshold, score
+
+
+def rubrics_of(case: Case) -> Iterator[dict[str, Any]]:
+    """Its judged assertions, without what changes neither the question nor the verdict on it."""
+    for assertion in case.judged:
+        unread = {"weight", "metric"} | ({"value"} if assertion["type"].endswith(WITH_A_REFERENCE) else set())
+        rubric = {key: assertion[key] for key in sorted(assertion.keys() - unread)}
+        if whole := _ONLY_A_VARIABLE.fullmatch(str(rubric.get("value"))):
+            rubric["value"] = values_for(case.vars, [whole[1]]).get(whole[1])
+        yield rubric
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Whether a judge's grades decide. `detail` says why not."""
+
+    judge: str
+    state: Literal["calibrated", "uncalibrated", "lapsed", "insufficient"]
+    detail: str = ""
+
+    @property
+    def decides(self) -> bool:
+        return self.state == "calibrated"
+
+
 @dataclass(frozen=True)
 class Price:
     """Dollars per million tokens."""
@@ -76,14 +131,21 @@ class Price:
 
 @dataclass(frozen=True)
 class Suite:
-    """A prompt has one suite, which goes by the prompt's name. `code` maps file names to grader source."""
+    """A prompt has one suite, which goes by the prompt's name. `code` maps file names to grader source.
+
+    `watch` holds paths and globs from the project's root. Their files, like the target's, are read at run time.
+    """
 
     prompt: str
     cases: tuple[Case, ...]
     gate: GateSettings = field(default_factory=GateSettings)
     code: dict[str, str] = field(default_factory=dict)
     prices: dict[str, Price] = field(default_factory=dict)
-    judge: str | None = None
+    judge: Judge | None = None
+    calibration: Calibration | None = None
+    agent: Agent | None = None
+    target: Application | None = None
+    watch: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if len(self.by_id) < len(self.cases):
@@ -92,13 +154,21 @@ class Suite:
 
     @classmethod
     def from_body(cls, body: Mapping[str, Any]) -> "Suite":
+        calibration = body.get("calibration")
+        if calibration:
+            agreements = (Agreement(**calibration[kind]) for kind in ("passes", "failures"))
+            calibration = Calibration(calibration["setup"], *agreements)
         return cls(
             prompt=body["prompt"],
             cases=tuple(Case(**case) for case in body["cases"]),
             gate=GateSettings(**body["gate"]),
             code=body["code"],
             prices={model: Price(**price) for model, price in body["prices"].items()},
-            judge=body["judge"],
+            judge=Judge(**body["judge"]) if body["judge"] else None,
+            calibration=calibration,
+            agent=Agent(**body["agent"]) if "agent" in body else None,
+            target=Application(**body["target"]) if "target" in body else None,
+            watch=tuple(body.get("watch", ())),
         )
 
     def body(self) -> dict[str, Any]:
@@ -106,10 +176,18 @@ class Suite:
             "prompt": self.prompt,
             "gate": vars(self.gate),
             "prices": {model: vars(price) for model, price in self.prices.items()},
-            "judge": self.judge,
+            "judge": self.judge and asdict(self.judge),
+            **({"calibration": asdict(self.calibration)} if self.calibration else {}),
+            **self._feature(),
             "cases": [vars(case) for case in self.cases],
             "code": self.code,
         }
+
+    def _feature(self) -> dict[str, Any]:
+        """What it runs, where that is more than one call."""
+        agent, target = (part and asdict(part) for part in (self.agent, self.target))
+        parts = {"agent": agent, "target": target, "watch": list(self.watch)}
+        return {key: part for key, part in parts.items() if part}
 
     @cached_property
     def digest(self) -> str:
@@ -123,14 +201,44 @@ class Suite:
     def gate_cases(self) -> tuple[Case, ...]:
         return tuple(case for case in self.cases if case.can_fail)
 
+    @cached_property
+    def judged_cases(self) -> tuple[Case, ...]:
+        return tuple(case for case in self.cases if case.judged)
+
+    @cached_property
+    def judge_setup(self) -> str:
+        """What a calibration belongs to. New cases under the same rubrics leave it as it is."""
+        rubrics = {digest_of(each): each for case in self.judged_cases for each in rubrics_of(case)}
+        written = str(rubrics)
+        code = {name: source for name, source in sorted(self.code.items()) if name in written}
+        return digest_of([self.judge and asdict(self.judge), WORDING, sorted(rubrics), code])
+
+    @cached_property
+    def standing(self) -> Standing | None:
+        """None where nothing is judged."""
+        if not self.judged_cases:
+            return None
+        judge = str(self.judge)
+        if not self.calibration:
+            return Standing(judge, "uncalibrated", "it has not been compared with people's labels")
+        if self.calibration.setup != self.judge_setup:
+            return Standing(judge, "lapsed", "its calibration has lapsed, because the judge or a rubric changed")
+        if shortfalls := self.calibration.shortfalls:
+            return Standing(judge, "insufficient", f"its calibration fell short: {'; '.join(shortfalls)}")
+        return Standing(judge, "calibrated")
+
     def sampling_digest(self, case_ids: list[str]) -> str:
-        """Covers what produces and grades a sample. Order, tags and gate settings earn no new samples."""
+        """Covers what produces and grades a sample. Order, tags and gate settings earn no new samples.
+
+        Nor does another judge, which grades the same replies.
+        """
         cases = [self.by_id[case_id] for case_id in sorted(case_ids)]
         graded = [(case.id, case.vars, case.assertions, case.threshold, case.metadata, case.options) for case in cases]
         # Prices decide a `cost` assertion's grade. Otherwise they are applied afterwards.
         priced = self.prices and any(case.asserts_cost for case in cases)
         descriptions = [case.description for case in cases] if self.reads_descriptions else []
-        return digest_of([graded, self.code, str(self.prices) if priced else None, *descriptions])
+        prices = str(self.prices) if priced else None
+        return digest_of([graded, self.code, prices, *descriptions, *self._feature().values()])
 
     @cached_property
     def reads_descriptions(self) -> bool:

@@ -72,8 +72,26 @@ def _setting_changes(before: Suite, after: Suite) -> Iterator[_Finding]:
     if before.prices != after.prices:
         priced = after.gate.max_cost is not None or any(case.asserts_cost for case in after.cases)
         yield priced, f"prices: {_shown(before.prices)} -> {_shown(after.prices)}"
-    if before.judge != after.judge:
-        yield False, f"judge: {_shown(before.judge)} -> {_shown(after.judge)}"
+    for name in ("judge", "agent", "target"):
+        old, new = (vars(part) if (part := getattr(suite, name)) else {} for suite in (before, after))
+        for key in {**old, **new}:
+            if (old.get(key) or None) != (new.get(key) or None):
+                weaker = name != "judge" or bool(before.judged_cases)
+                yield weaker, f"{name}.{key}: {_edit(_shown(old.get(key)), _shown(new.get(key)), 400)}"
+    yield from ((True, f"no longer watched: {path}") for path in before.watch if path not in after.watch)
+    yield from ((False, f"now watched: {path}") for path in after.watch if path not in before.watch)
+    yield from _calibration_changes(before, after)
+
+
+def _calibration_changes(before: Suite, after: Suite) -> Iterator[_Finding]:
+    decided, now = bool(before.standing and before.standing.decides), after.standing
+    if now and decided and not now.decides:
+        yield True, f"the judge's grades no longer decide: {now.detail}"
+    elif now and after.calibration and after.calibration != before.calibration:
+        passes, failures = after.calibration.passes, after.calibration.failures
+        agreed = f"{passes.agreed} of {passes.labels} passes and {failures.agreed} of {failures.labels} failures"
+        effect = "its grades decide" if now.decides else "its grades stay advice"
+        yield False, f"calibration: the judge agreed on {agreed}, and {effect}"
 
 
 def _case_changes(old: Case, new: Case, suite: Suite) -> Iterator[_Finding]:

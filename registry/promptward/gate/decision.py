@@ -1,46 +1,32 @@
-"""The rule. It replays the rounds from the first, so the same samples and rules always give the same verdict."""
+"""The gate's loop, and whose grades its verdict goes by."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 
-from promptward.gate.evidence import BASELINE, CANDIDATE, Evidence, Need, Phase
-from promptward.gate.round import Round
+from promptward.gate.comparison import TIMEOUT_PAIRS, compare, withheld
+from promptward.gate.evidence import BASELINE, CANDIDATE, Evidence, Need
 from promptward.gate.rules import CONFIRMING_RUNS, Rules
-from promptward.gate.statistics import Change, fisher_p, sign_p
+from promptward.gate.uncalibrated import compare_both_ways
 from promptward.gate.verdict import Fault, Ground, Objection, Outcome, Verdict
-
-_BOTH = (BASELINE, CANDIDATE)
-_ALPHA = 0.01
-_FIXED_CASE_MARGIN = 0.025
-_SAMPLES_FOR_A_TIE = 120
-_NOTHING_LEFT_TO_BEAT = 0.98
-# One unlucky run in a small first round must not end a run that could still tie.
-_NEARLY_NOTHING_LEFT = 0.95
-_TIMEOUT_PAIRS = 30
 
 
 def decide(evidence: Evidence, rules: Rules) -> Need | Verdict:
     """Either the samples still needed, or the verdict."""
-    if not evidence.cases:
-        return _withheld(Objection(Fault.MISSING, "there is no case to decide on"))
-    accepted = []
-    if evidence.breaking_changes:
-        if not rules.accepted.variables:
-            message = f"applications that use the live version would break: {'; '.join(evidence.breaking_changes)}"
-            return Verdict(Outcome.REFUSED, objections=(Objection(Fault.VARIABLES, message, "variables"),))
-        accepted.append("variables")
-    step = _Comparison(evidence, rules).decide() if evidence.has_baseline else _first_version(evidence, rules)
-    if rules.accepted.baseline and _lacks_only_a_baseline(step, evidence):
-        accepted.append("baseline")
-        step = _first_version(evidence, rules)
-    return step if isinstance(step, Need) else replace(step, accepted=(*accepted, *step.accepted))
+    if evidence.own_judge:
+        message = f"its model is also the suite's judge, {evidence.own_judge}, and a model favours its own writing"
+        return Verdict(Outcome.REFUSED, objections=(Objection(Fault.OWN_JUDGE, message),))
+    step = compare_both_ways(evidence, evidence.by_code, rules) if evidence.by_code else compare(evidence, rules)
+    return step if isinstance(step, Need) else _unused_version(evidence, step) or step
 
 
-def _lacks_only_a_baseline(step: Need | Verdict, evidence: Evidence) -> bool:
-    if isinstance(step, Need):
-        return evidence.baseline_gone
-    return any(objection.fault == Fault.BASELINE_GONE for objection in step.objections)
+def _unused_version(evidence: Evidence, verdict: Verdict) -> Verdict | None:
+    """A target that ignores the version runs the same thing on both sides, which looks just like a tie."""
+    if evidence.version_used is False and verdict.runs:
+        message = "the target never took the version under test, with Client().get() or a `prompt` parameter"
+    elif evidence.version_used is None and verdict.ground in (Ground.TIE, Ground.ACCEPTED_LOSS, Ground.NOT_WORSE):
+        message = "it ties, and nothing shows that the target used it; have the target return the version's `digest`"
+    else:
+        return None
+    return withheld(Objection(Fault.VERSION_UNUSED, message), resample=True)
 
 
 def needs(look: Callable[[], Evidence], rules: Rules) -> Iterator[tuple[Need, Evidence]]:
@@ -57,216 +43,16 @@ def conclude(evidence: Evidence, rules: Rules) -> Verdict:
     if isinstance(step, Verdict):
         return step
     if evidence.baseline_gone and not rules.accepted.baseline:
-        return _withheld(Objection(Fault.BASELINE_GONE, "the live version's model no longer answers", "baseline"))
+        return withheld(Objection(Fault.BASELINE_GONE, "the live version's model no longer answers", "baseline"))
     missing, wanted = sum(1 for _ in evidence.lacking(step)), len(step.sides) * len(step.cases) * step.runs
-    return _withheld(Objection(Fault.MISSING, f"{missing:,} of {wanted:,} samples are missing"))
+    return withheld(Objection(Fault.MISSING, f"{missing:,} of {wanted:,} samples are missing"))
 
 
 def most_samples(evidence: Evidence, rules: Rules) -> int:
     """An upper bound on the samples that a verdict can still take."""
-    cases = evidence.cases
-    last = rules.settings.rounds(len(cases))[-1]
-    main = Need(Phase.MAIN, _BOTH if evidence.has_baseline else (CANDIDATE,), cases, last)
-    stored = sum(evidence.tally(side, case, last).graded for side in main.sides for case in cases)
-    confirming = 2 * (CONFIRMING_RUNS * len(cases) + _TIMEOUT_PAIRS) if evidence.has_baseline else 0
-    return len(main.sides) * len(cases) * last - stored + confirming
-
-
-def _withheld(objection: Objection, *, resample: bool = False) -> Verdict:
-    return Verdict(Outcome.WITHHELD, objections=(objection,), resample=resample)
-
-
-def _nothing_to_compare(evidence: Evidence) -> Verdict | None:
-    """The baseline once passed, so errors on all of its samples point to the provider or the grader."""
-    if evidence.only_errors:
-        message = "every sample of both versions was rejected by the provider or made a grader raise"
-        return _withheld(Objection(Fault.ONLY_ERRORS, message), resample=True)
-    if evidence.baseline_rejected:
-        message = "the provider rejects every request of the live version"
-        return _withheld(Objection(Fault.BASELINE_GONE, message, "baseline"), resample=True)
-    return None
-
-
-def _verdict(round_: Round, ground: Ground | None, objections: Sequence[Objection] = ()) -> Verdict:
-    """Ends the run at this round. A threshold, limit or required case overrules any ground."""
-    objections = (*objections, *round_.failed_required(), *round_.exceeded_limits(), *round_.missed_threshold())
-    outcome = Outcome.REFUSED if objections else Outcome.PASSED
-    resample = False
-    if not objections and (unmeasured := round_.unmeasured_limit()):
-        outcome, objections, resample = Outcome.WITHHELD, (unmeasured[0],), unmeasured[1]
-    return Verdict(
-        outcome,
-        None if objections else ground,
-        objections,
-        runs=round_.runs,
-        rates=round_.rates,
-        counted_rates=round_.counted_rates,
-        change=round_.change,
-        pre_existing=round_.pre_existing,
-        baseline_under_threshold=round_.baseline_under_threshold,
-        resample=resample,
-    )
-
-
-def _cannot_pass(round_: Round) -> bool:
-    return bool(round_.failed_required(outright=True) or round_.exceeded_limits())
-
-
-def _threshold_settled(round_: Round, ground: Ground) -> bool:
-    if ground in (Ground.TIE, Ground.ACCEPTED_LOSS):
-        return round_.clear_of_threshold
-    improves = ground in (Ground.BETTER, Ground.CASE_FIXED)
-    return not round_.candidate_under_threshold or (improves and round_.baseline_under_threshold)
-
-
-def _first_version(evidence: Evidence, rules: Rules) -> Need | Verdict:
-    rounds = rules.settings.rounds(len(evidence.cases))
-    for runs in rounds:
-        need = Need(Phase.MAIN, (CANDIDATE,), evidence.cases, runs)
-        if not evidence.meets(need):
-            return need
-        round_ = Round(evidence, rules, runs, with_baseline=False)
-        best_possible = (sum(round_.candidate) + (rounds[-1] - runs) * len(need.cases)) / (rounds[-1] * len(need.cases))
-        out_of_reach = best_possible < (rules.settings.threshold or 0)
-        if round_.clear_of_threshold or out_of_reach or _cannot_pass(round_) or evidence.only_errors:
-            break
-    verdict = _verdict(round_, Ground.FIRST_VERSION)
-    # With no baseline to show that the provider and the graders work, such a refusal must not outlast their repair.
-    return replace(verdict, resample=True) if evidence.only_errors else verdict
-
-
-class _Comparison:
-    def __init__(self, evidence: Evidence, rules: Rules) -> None:
-        self._evidence, self._rules = evidence, rules
-        self._rounds = rules.settings.rounds(len(evidence.cases))
-        self._margin = 0.05 if len(evidence.cases) < 50 else 0.03
-        loss = rules.accepted.loss_points
-        self._accepted_loss = None if loss is None else loss / 100
-        self._broken: tuple[str, ...] = ()
-        self._fixed: tuple[str, ...] = ()
-
-    def decide(self) -> Need | Verdict:
-        step = self._timeouts()
-        for runs in self._rounds:
-            step = step or self._play(runs)
-        assert step is not None, "the last round always ends the run"
-        if isinstance(step, Need):
-            return step
-        accepted = [f"case:{case}" for case in self._broken if case in self._rules.accepted.cases]
-        if step.ground == Ground.ACCEPTED_LOSS:
-            accepted.append(f"loss:{self._rules.accepted.loss_points:g}")
-        return replace(step, broken=self._broken, fixed=self._fixed, accepted=tuple(accepted))
-
-    def _play(self, runs: int) -> Need | Verdict | None:
-        """None means: on to the next round."""
-        need = Need(Phase.MAIN, _BOTH, self._evidence.cases, runs)
-        if not self._evidence.meets(need):
-            return need
-        if verdict := _nothing_to_compare(self._evidence):
-            return verdict
-        round_ = Round(self._evidence, self._rules, runs, with_baseline=True)
-        change, last = round_.change, runs == self._rounds[-1]
-        assert change is not None
-        if change.hi < 0 and not self._within_accepted_loss(change.diff):
-            return _verdict(round_, None, [self._not_better(round_, change)])
-        if self._rules.purpose == "promote" and not any(round_.candidate) and not any(round_.baseline):
-            message = "it is no better than the baseline: neither passed a single run"
-            return _verdict(round_, None, [Objection(Fault.NO_BETTER, message)])
-        if _cannot_pass(round_):
-            return _verdict(round_, None)
-        if runs == self._rounds[0] and (step := self._confirm_cases(round_, change)):
-            return step
-        if ground := self._ground(round_, change, last):
-            return _verdict(round_, ground) if last or _threshold_settled(round_, ground) else None
-        if last or self._hopeless(round_, change):
-            return _verdict(round_, None, [self._not_better(round_, change)])
-        return None
-
-    def _confirm_cases(self, round_: Round, change: Change) -> Need | Verdict | None:
-        broken = self._confirmed(round_.shifted(-1), BASELINE, CANDIDATE)
-        if isinstance(broken, Need):
-            return broken
-        self._broken = broken
-        if objections := [self._broke(case) for case in broken if case not in self._rules.accepted.cases]:
-            return _verdict(round_, None, objections)
-        if self._rules.purpose == "promote" and change.lo <= 0:
-            fixed = self._confirmed(round_.shifted(1), CANDIDATE, BASELINE)
-            if isinstance(fixed, Need):
-                return fixed
-            self._fixed = fixed
-        return None
-
-    def _confirmed(self, suspects: tuple[str, ...], higher: str, lower: str) -> Need | tuple[str, ...]:
-        need = Need(Phase.CONFIRM, _BOTH, suspects, CONFIRMING_RUNS)
-        if not self._evidence.meets(need):
-            return need
-        highs, lows = (self._evidence.passes(side, need.phase, suspects, need.runs) for side in (higher, lower))
-        return tuple(
-            case
-            for case, high, low in zip(suspects, highs, lows, strict=True)
-            if high >= need.runs - 1 and fisher_p(high, low, need.runs) <= _ALPHA / len(suspects)
-        )
-
-    def _broke(self, case: str) -> Objection:
-        was, now = (self._evidence.tally(side, case, CONFIRMING_RUNS, Phase.CONFIRM) for side in _BOTH)
-        message = f"it breaks the case {case} (passed {now} fresh runs, baseline {was})"
-        return Objection(Fault.CASE_BROKEN, message, None if case in self._rules.required else f"case:{case}")
-
-    def _ground(self, round_: Round, change: Change, last: bool) -> Ground | None:
-        level = change.diff >= -0.5 * change.se
-        if self._rules.purpose == "check":
-            return Ground.NOT_WORSE if level or last else None
-        if change.lo > 0:
-            return Ground.BETTER
-        if self._fixed and change.diff > 0 and change.lo > -_FIXED_CASE_MARGIN:
-            return Ground.CASE_FIXED
-        enough = round_.runs * len(round_.cases) >= _SAMPLES_FOR_A_TIE
-        if self._tie_allowed(round_) and level and enough and change.lo > -self._margin:
-            return Ground.TIE
-        return Ground.ACCEPTED_LOSS if self._within_accepted_loss(change.lo) else None
-
-    def _tie_allowed(self, round_: Round, share: float = _NOTHING_LEFT_TO_BEAT) -> bool:
-        return self._rules.settings.policy == "not_worse" or round_.both_pass(share)
-
-    def _within_accepted_loss(self, change: float) -> bool:
-        return self._accepted_loss is not None and change > -self._accepted_loss
-
-    def _hopeless(self, round_: Round, change: Change) -> bool:
-        hope = self._fixed or self._tie_allowed(round_, _NEARLY_NOTHING_LEFT) or self._within_accepted_loss(change.diff)
-        return self._rules.purpose == "promote" and change.diff <= 0 and not hope
-
-    def _not_better(self, round_: Round, change: Change) -> Objection:
-        loss = max(1, math.floor(round(-100 * change.lo, 9)) + 1)
-        accept = f"loss:{loss}" if loss < 100 else None
-        if change.hi < 0:
-            return Objection(Fault.WORSE, "it is worse than the baseline", accept)
-        if change.diff <= 0 and not self._tie_allowed(round_):
-            return Objection(Fault.NO_BETTER, "it is no better than the baseline", accept)
-        if change.diff <= 0:
-            message = "the result is inconclusive: a loss cannot be ruled out; more cases would settle it"
-            return Objection(Fault.INCONCLUSIVE, message, accept)
-        # The distance to the lower bound shrinks at least as fast as the square root of the number of cases.
-        cases = math.ceil(len(round_.cases) * ((change.diff - change.lo) / change.diff) ** 2)
-        more = f"about {cases:,} cases like these" if cases <= 100 * len(round_.cases) else "a larger gain"
-        message = (
-            f"the result is inconclusive: the gain could be chance; {more} would settle it, "
-            "or a case that the baseline fails and this version passes"
-        )
-        return Objection(Fault.INCONCLUSIVE, message, accept)
-
-    def _timeouts(self) -> Need | Verdict | None:
-        """Confirmed on fresh calls, so that a provider's bad minute is not held against the candidate."""
-        if not self._times_out_more(Phase.MAIN):
-            return None
-        if counts := self._times_out_more(Phase.TIMEOUTS):
-            message = f"it times out where the baseline answers ({counts[0]} fresh calls, against {counts[1]})"
-            return Verdict(Outcome.REFUSED, objections=(Objection(Fault.TIMEOUTS, message),))
-        slow = dict.fromkeys(case for side, case in self._evidence.lone_timeouts[Phase.MAIN] if side == CANDIDATE)
-        cases = tuple(slow)[:CONFIRMING_RUNS]
-        need = Need(Phase.TIMEOUTS, _BOTH, cases, self._evidence.outdated_timeout_runs + _TIMEOUT_PAIRS // len(cases))
-        return None if self._evidence.meets(need) else need
-
-    def _times_out_more(self, phase: Phase) -> tuple[int, int] | None:
-        sides = [side for side, _ in self._evidence.lone_timeouts[phase]]
-        counts = sides.count(CANDIDATE), sides.count(BASELINE)
-        return counts if sign_p(*counts) <= _ALPHA else None
+    cases, replied = evidence.cases, evidence.by_code or evidence
+    sides = (BASELINE, CANDIDATE) if evidence.has_baseline else (CANDIDATE,)
+    last = max(rules.settings.rounds(len(view.cases))[-1] for view in (evidence, replied) if view.cases)
+    stored = sum(replied.tally(side, case, last).graded for side in sides for case in cases)
+    confirming = 2 * (CONFIRMING_RUNS * len(cases) + TIMEOUT_PAIRS) if evidence.has_baseline else 0
+    return len(sides) * len(cases) * last - stored + confirming

@@ -38,12 +38,13 @@ class Usage(NamedTuple):
 
 @dataclass(frozen=True)
 class Need:
-    """Each of these cases needs its first `runs` repeats graded on each of these sides."""
+    """Each of these cases needs its first `runs` repeats graded on each of these sides, or only `by_code`."""
 
     phase: Phase
     sides: tuple[str, ...]
     cases: tuple[str, ...]
     runs: int
+    by_code: bool = False
 
 
 _BitsByCase = defaultdict[tuple[str, str], defaultdict[str, int]]
@@ -57,11 +58,17 @@ def _no_bits() -> _BitsByCase:
 class Evidence:
     """Bit r of a case's entry in `graded` and `passed` stands for repeat r.
 
-    `lone_timeouts` holds, by phase, the side and case of each pair of calls in which only that side timed out.
+    `lone_timeouts` holds, by phase, the side and case of each pair of calls in which only that side timed out,
+    or made the target crash.
     `outdated_timeout_runs` counts the repeats of the timeouts phase that were made under a shorter time limit.
     `only_errors` means that every sample was rejected or made a grader raise; `baseline_rejected`, that the
     baseline's provider rejected its requests and answered none.
     `breaking_changes` says how the candidate would break the applications that use the baseline.
+    `version_used` is whether a target was seen to use the candidate: None if it did not say.
+    `own_judge` is the judge, if the candidate's model is the same.
+
+    While a judge is not calibrated, `by_code` holds the same samples without its grades. There, the cases that only
+    the judge can fail are `uncounted`: they are still run, because limits and timeouts are about every case.
     """
 
     cases: tuple[str, ...]
@@ -71,10 +78,18 @@ class Evidence:
     only_errors: bool = False
     outdated_timeout_runs: int = 0
     breaking_changes: tuple[str, ...] = ()
+    version_used: bool | None = True
+    own_judge: str | None = None
+    by_code: "Evidence | None" = None
+    uncounted: tuple[str, ...] = ()
     graded: _BitsByCase = field(default_factory=_no_bits)
     passed: _BitsByCase = field(default_factory=_no_bits)
     usage: defaultdict[str, list[Usage]] = field(default_factory=lambda: defaultdict(list))
     lone_timeouts: defaultdict[str, list[tuple[str, str]]] = field(default_factory=lambda: defaultdict(list))
+
+    @property
+    def sampled(self) -> tuple[str, ...]:
+        return self.cases + self.uncounted
 
     def add(self, slot: Slot, passed: bool) -> None:
         self.graded[slot.side, slot.phase][slot.case] |= 1 << slot.repeat
@@ -87,7 +102,8 @@ class Evidence:
 
     def lacking(self, need: Need) -> Iterator[Slot]:
         """In the order to run them: sides take turns, so that drift and outages fall on all alike."""
-        tables = {side: self.graded[side, need.phase] for side in need.sides}
+        graded = self.by_code.graded if self.by_code and need.by_code else self.graded
+        tables = {side: graded[side, need.phase] for side in need.sides}
         orders = (need.sides, need.sides[::-1])
         for repeat in range(need.runs):
             for index, case in enumerate(need.cases):

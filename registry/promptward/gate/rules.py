@@ -47,6 +47,7 @@ class Acceptances:
     loss_points: float | None = None
     variables: bool = False
     baseline: bool = False
+    grades: Literal["code", "judge"] | None = None
 
     @classmethod
     def parse(cls, words: Iterable[str], case_ids: Iterable[str]) -> "Acceptances":
@@ -60,14 +61,15 @@ class Acceptances:
                 raise InvalidInput(f"The approved suite has no case {detail!r}.{did_you_mean(detail, case_ids)}")
             elif what == "loss":
                 losses.append(_points(detail))
-            elif word in ("judge", "code"):
-                raise InvalidInput(f"--accept {word} does not apply: no assertion in this suite uses a judge.")
-            elif word not in ("variables", "baseline"):
+            elif word not in ("variables", "baseline", "judge", "code"):
                 raise InvalidInput(
-                    f"{word!r} cannot be accepted. A reviewer can accept case:ID, loss:POINTS, variables or baseline; "
-                    "never a missed threshold or limit, a required case or a withheld verdict."
+                    f"{word!r} cannot be accepted. A reviewer can accept case:ID, loss:POINTS, variables, baseline, "
+                    "judge or code; never a missed threshold or limit, a required case or a withheld verdict."
                 )
-        return cls(frozenset(cases), min(losses, default=None), "variables" in words, "baseline" in words)
+        if "judge" in words and "code" in words:
+            raise InvalidInput("Accept either judge or code: the verdict goes by one of them.")
+        grades: Literal["code", "judge"] | None = "judge" if "judge" in words else "code" if "code" in words else None
+        return cls(frozenset(cases), min(losses, default=None), "variables" in words, "baseline" in words, grades)
 
 
 def _points(text: str) -> float:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
 
 from promptward.gate.statistics import Change
 
@@ -36,6 +37,9 @@ class Fault(StrEnum):
     LATENCY = "latency"
     TIMEOUTS = "timeouts"
     VARIABLES = "variables"
+    UNCALIBRATED = "uncalibrated"
+    OWN_JUDGE = "own_judge"
+    VERSION_UNUSED = "version_unused"
     MISSING = "missing"
     UNKNOWN_COST = "unknown_cost"
     UNKNOWN_LATENCY = "unknown_latency"
@@ -65,6 +69,8 @@ class Verdict:
 
     `rates` covers all cases. `counted_rates` leaves out the pre-existing failures, and is held to the threshold.
     `resample` means that these samples can never settle the question, so asking again takes new ones.
+    While a judge is not calibrated, `basis` says whose grades the figures are from, and `advice` is what the judge's
+    would decide.
     """
 
     outcome: Outcome
@@ -80,6 +86,8 @@ class Verdict:
     fixed: tuple[str, ...] = ()
     baseline_under_threshold: bool = False
     resample: bool = False
+    basis: Literal["code", "judge"] | None = None
+    advice: "Verdict | None" = None
 
 
 def percent(share: float, *others: float | None) -> str:

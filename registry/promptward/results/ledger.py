@@ -1,6 +1,7 @@
 """Turns a trial's stored calls into the gate's evidence."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from promptward.content.suite import Suite
@@ -11,10 +12,14 @@ from promptward.results.samples import REPLIES, Result
 
 # A call is cut off at the timeout, give or take the timer's precision.
 _TIMER_SLACK = 0.95
+_UNANSWERED = (Result.TIMEOUT, Result.CRASHED)
 
 
 class Call(NamedTuple):
-    """An attempt without its text. `passed` is None unless it has a grade."""
+    """An attempt without its text. `passed` is None unless it has a grade.
+
+    `code_passed` is the grade without the judge, where the judge has a say.
+    """
 
     run_id: int
     slot: Slot
@@ -26,13 +31,17 @@ class Call(NamedTuple):
     passed: bool | None
     raised: bool | None
     replayed: bool = False
+    version_used: bool | None = None
+    code_passed: bool | None = None
 
 
 class Ledger:
-    """`calls` are in the order in which they were made."""
+    """`calls` are in the order in which they were made. `judging` is the run's judge calls, and their cost."""
 
-    def __init__(self, run: Run, suite: Suite, calls: Sequence[Call]) -> None:
-        self.run, self.suite, self._calls = run, suite, calls
+    def __init__(self, run: Run, suite: Suite, calls: Sequence[Call], judging: tuple[int, float | None]) -> None:
+        self.run, self.suite, self._judging = run, suite, judging
+        self._calls = [call for call in calls if call.result != Result.TURN]
+        self._own_turns = sum(call.result == Result.TURN and call.run_id == run.id for call in calls)
         # The suite's prices apply to stored samples too, so that adding them settles an unknown cost for free.
         self._prices = {subject.side: suite.prices.get(subject.model) for subject in run.subjects}
 
@@ -40,7 +49,7 @@ class Ledger:
         price = self._prices[call.slot.side]
         return price.of(call.input_tokens, call.output_tokens) if price else call.cost
 
-    def evidence(self) -> Evidence:
+    def evidence(self, breaking_changes: tuple[str, ...] = ()) -> Evidence:
         cases = self.suite.gate_cases if self.run.kind == "promote" else self.suite.cases
         case_ids = self.run.terms.cases or [case.id for case in cases]
         evidence = Evidence(tuple(case_ids), has_baseline=self.run.subject(BASELINE) is not None)
@@ -51,9 +60,10 @@ class Ledger:
             if call.result == Result.ANSWERED and call.slot.phase == Phase.MAIN:
                 times = call.latency_ms, waited.get((call.run_id, call.slot), 0)
                 evidence.usage[call.slot.side].append(Usage(call.slot.repeat, self._cost(call), *times))
-        graded = [call for call in self._calls if call.passed is not None]
+        evidence.version_used = self.version_used(CANDIDATE)
+        graded = [call for call in self._calls if call.passed is not None or call.code_passed is not None]
         evidence.only_errors = bool(graded) and all(
-            call.raised or (call.result == Result.REJECTED and not call.passed) for call in graded
+            call.raised or (call.result == Result.REJECTED and call.passed is False) for call in graded
         )
         baseline, candidate = self.run.subject(BASELINE), self.run.subject(CANDIDATE)
         if baseline and candidate:
@@ -61,10 +71,31 @@ class Ledger:
             now = {call.result for call in self._calls if call.run_id == self.run.id and call.slot.side == BASELINE}
             evidence.baseline_gone = not same_route and Result.MODEL_GONE in now and now.isdisjoint(REPLIES)
             evidence.baseline_rejected = not evidence.usage[BASELINE] and any(
-                call.slot.side == BASELINE and not call.passed for call in graded
+                call.slot.side == BASELINE and call.passed is False for call in graded
             )
             self._add_lone_timeouts(evidence, same_route)
+        evidence.breaking_changes = breaking_changes
+        if candidate and self.suite.judge and self.suite.judge.is_model(candidate.model):
+            evidence.own_judge = self.suite.judge.model
+        if self.suite.standing and not self.suite.standing.decides:
+            evidence.by_code = self._by_code(evidence)
         return evidence
+
+    def _by_code(self, evidence: Evidence) -> Evidence:
+        counted = {case: None for case in evidence.cases if self.suite.by_id[case].code_can_fail}
+        blank, rest = Evidence(()), tuple(case for case in evidence.cases if case not in counted)
+        by_code = replace(evidence, cases=tuple(counted), uncounted=rest, graded=blank.graded, passed=blank.passed)
+        for call in self._calls:
+            if (passed := call.passed if call.code_passed is None else call.code_passed) is not None:
+                by_code.add(call.slot, passed)
+        return by_code
+
+    def version_used(self, side: str) -> bool | None:
+        """One use is enough: an application may answer some cases without the prompt."""
+        if not self.suite.target:
+            return True
+        seen = {call.version_used for call in self._calls if call.slot.side == side and call.result in REPLIES}
+        return True if True in seen or not seen else False if False in seen else None
 
     def _add_lone_timeouts(self, evidence: Evidence, same_route: bool) -> None:
         """Compares only first tries that one run made side by side: an outage hits both of such a pair.
@@ -72,7 +103,7 @@ class Ledger:
         Another model can be down alone, so there a timeout counts only if a retry in that run got through.
         A confirmation under a shorter limit than this run's has to be made again.
         """
-        if all(call.result != Result.TIMEOUT for call in self._calls):
+        if all(call.result not in _UNANSWERED for call in self._calls):
             return
         first = {call.slot: call for call in reversed(self._calls)}
         replied_in = {call.slot: call.run_id for call in self._calls if call.result in REPLIES}
@@ -82,7 +113,7 @@ class Ledger:
         outdated = {call.slot for call in confirming if call.run_id in hasty}
         evidence.outdated_timeout_runs = max((slot.repeat + 1 for slot in outdated), default=0)
         for slot, call in first.items():
-            if call.result != Result.TIMEOUT or slot in outdated:
+            if call.result not in _UNANSWERED or slot in outdated:
                 continue
             twin = first.get(slot._replace(side=BASELINE if slot.side == CANDIDATE else CANDIDATE))
             alone = twin is not None and twin.run_id == call.run_id and twin.result == Result.ANSWERED
@@ -96,5 +127,7 @@ class Ledger:
         replayed = sum(call.replayed and call.run_id == self.run.id for call in self._calls)
         costs = [self._cost(call) for call in own if call.result in (Result.ANSWERED, Result.SURPLUS)]
         known = [cost for cost in costs if cost is not None]
-        reused = sum(call.run_id != self.run.id and call.passed is not None for call in self._calls)
-        return Effort(len(own), reused, sum(known) if len(known) == len(costs) else None, stopped, replayed)
+        earlier = (call for call in self._calls if call.run_id != self.run.id)
+        reused = sum(call.passed is not None or call.code_passed is not None for call in earlier)
+        cost = sum(known) if len(known) == len(costs) else None
+        return Effort(len(own) + self._own_turns, reused, cost, stopped, replayed, *self._judging)

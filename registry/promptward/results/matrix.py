@@ -8,7 +8,7 @@ from promptward import limits
 from promptward.content.suite import Case
 from promptward.gate.evidence import Evidence, Need, Phase, Slot
 from promptward.gate.statistics import spending
-from promptward.results.findings import Reasons
+from promptward.results.findings import Reasons, risks
 from promptward.results.ledger import Ledger
 from promptward.results.reports import Cell, Column, EvalReport, Row
 from promptward.terminal import shortened
@@ -38,7 +38,9 @@ def eval_report(
         graded = sum(cell.graded for cell in counted)
         rate = sum(cell.passed for cell in counted) / graded if graded and not absent else None
         spent = spending(evidence.usage[subject.side], limits.REPEATS)
-        columns.append(Column(subject.title, rate, absent, spent, metrics.get(subject.side, {})))
+        by_code = _rate(evidence.by_code, subject.side) if evidence.by_code and not absent else None
+        named, used = metrics.get(subject.side, {}), ledger.version_used(subject.side)
+        columns.append(Column(subject.title, rate, absent, spent, named, by_code, used))
     incomplete = any(column.missing for column in columns)
     return EvalReport(
         run=run,
@@ -48,7 +50,15 @@ def eval_report(
         rows=tuple(rows),
         missing=reasons.missing(lacking_slots(ledger, evidence)) if incomplete else (),
         effort=ledger.effort(stopped),
+        judge=ledger.suite.standing,
+        risks=() if incomplete else risks(ledger, evidence, limits.REPEATS),
     )
+
+
+def _rate(evidence: Evidence, side: str) -> float | None:
+    tallies = [evidence.tally(side, case, limits.REPEATS) for case in evidence.cases]
+    graded = sum(each.graded for each in tallies)
+    return sum(each.passed for each in tallies) / graded if graded else None
 
 
 def _row(case: Case, ledger: Ledger, evidence: Evidence, reasons: Reasons) -> Row:
@@ -56,7 +66,7 @@ def _row(case: Case, ledger: Ledger, evidence: Evidence, reasons: Reasons) -> Ro
     for subject in ledger.run.subjects:
         runs = case.runs_on(subject.side, ledger.run.terms.repeats)
         tally = evidence.tally(subject.side, case.id, runs)
-        failure = reasons.failures.get((subject.side, case.id)) if tally.passed < tally.graded else None
+        failure = reasons.failure(subject.side, case.id) if tally.passed < tally.graded else None
         cells.append(Cell(tally.passed, tally.graded, runs - tally.graded, failure))
     differs = len({cell.passed / cell.graded for cell in cells if cell.graded}) > 1
     return Row(case.id, differs, case.can_fail, tuple(cells), _about(case) if _DIGEST_ID.search(case.id) else None)

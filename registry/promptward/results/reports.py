@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from promptward.content.suite import Standing
 from promptward.gate.evidence import Tally
 from promptward.gate.statistics import Spending
 from promptward.gate.verdict import Outcome, Verdict
@@ -35,7 +36,7 @@ class MissingCase:
 class Effort:
     """`calls` were made by this run, retries included. `reused` samples were stored by earlier ones.
 
-    `replayed` replies came from the cache, and cost nothing.
+    `replayed` replies came from the cache, and cost nothing. The judge's calls and their cost are counted apart.
     """
 
     calls: int
@@ -43,11 +44,25 @@ class Effort:
     cost: float | None
     stopped: str | None
     replayed: int = 0
+    judge_calls: int = 0
+    judge_cost: float | None = 0
+
+
+@dataclass(frozen=True)
+class Risk:
+    """The adversarial cases of one category. `resisted` has the runs of each side that passed."""
+
+    category: str
+    cases: int
+    resisted: dict[str, Tally]
 
 
 @dataclass(frozen=True)
 class GateReport:
-    """`candidates_tried` counts the distinct candidates put against this baseline, this one included."""
+    """`candidates_tried` counts the distinct candidates put against this baseline, this one included.
+
+    `advised` are the cases that only the grades of a judge that is not calibrated fail.
+    """
 
     run: Run
     verdict: Verdict
@@ -59,6 +74,9 @@ class GateReport:
     spending: dict[str, Spending]
     effort: Effort
     candidates_tried: int
+    judge: Standing | None = None
+    advised: tuple[CaseFinding, ...] = ()
+    risks: tuple[Risk, ...] = ()
 
     @property
     def promoted(self) -> bool:
@@ -95,13 +113,15 @@ class Row:
 
 @dataclass(frozen=True)
 class Column:
-    """`pass_rate` is None while any of its samples is missing."""
+    """`pass_rate` is None while any of its samples is missing. `code_pass_rate` leaves an uncalibrated judge out."""
 
     title: str
     pass_rate: float | None
     missing: int
     spending: Spending
     metrics: dict[str, float] = field(default_factory=dict)
+    code_pass_rate: float | None = None
+    version_used: bool | None = True
 
 
 @dataclass(frozen=True)
@@ -113,3 +133,5 @@ class EvalReport:
     rows: tuple[Row, ...]
     missing: tuple[MissingCase, ...]
     effort: Effort
+    judge: Standing | None = None
+    risks: tuple[Risk, ...] = ()

@@ -4,19 +4,13 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
+from promptward.content.digest import digest_of
 from promptward.content.prompt import Prompt
-from promptward.errors import InvalidInput
 
 SAMPLES_KEPT = timedelta(days=7)
 
 RunKind = Literal["eval", "promote"]
 Origin = Literal["local", "worker", "uploaded"]
-
-
-def model_of(prompt: Prompt) -> str:
-    if prompt.model is None:
-        raise InvalidInput(f"{prompt} names no model, so it cannot be evaluated. Add `model:` and push it again.")
-    return prompt.model
 
 
 @dataclass(frozen=True)
@@ -38,7 +32,7 @@ class Subject:
     @classmethod
     def of(cls, side: str, prompt: Prompt, endpoint: str) -> "Subject":
         tools = {tool.name: tool.version for tool in prompt.tools}
-        return cls(side, prompt.digest, prompt.version, model_of(prompt), endpoint, prompt.params, tools)
+        return cls(side, prompt.digest, prompt.version, prompt.model or "", endpoint, prompt.params, tools)
 
     @property
     def title(self) -> str:
@@ -47,7 +41,10 @@ class Subject:
 
 @dataclass(frozen=True)
 class Terms:
-    """What a run was asked. A promotion's `label_event` and `approval` must still be the last at its end."""
+    """What a run was asked. A promotion's `label_event` and `approval` must still be the last at its end.
+
+    `judges` describes each model that grades it, and `watched` is a digest of the application's files.
+    """
 
     timeout: float
     repeats: int
@@ -57,6 +54,13 @@ class Terms:
     approval: int | None = None
     accept: list[str] = field(default_factory=list)
     reason: str = ""
+    judges: list[dict[str, Any]] = field(default_factory=list)
+    watched: str | None = None
+
+    @property
+    def judge_source(self) -> str:
+        """Each set-up gives its own grades to a trial's replies, so that two never mix in one verdict."""
+        return f"judge:{digest_of(self.judges)[:16]}"
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def start_eval(
         sides = [replace(side, label=label) for side, label in zip(sides, labels, strict=True)]
     sampled = suite.sampling_digest(terms.cases or list(suite.by_id))
     compared = [(side.digest, side.version, side.endpoint, side.label) for side in sides]
-    fingerprint = digest_of([compared, sampled, terms.repeats, requests])
+    fingerprint = digest_of([compared, sampled, terms.repeats, requests, *filter(None, [terms.watched])])
     trial = None if fresh else kept_trial(session, "eval", name, fingerprint)
     finished = sa.select(runs.c.id).join(verdicts, verdicts.c.run_id == runs.c.id)
     if trial is None or session.connection.scalar(

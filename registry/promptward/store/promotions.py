@@ -52,7 +52,13 @@ class Matchup:
 def rules_of(suite: Suite, accept: Sequence[str]) -> Rules:
     cases = suite.gate_cases
     required = frozenset(case.id for case in cases if case.required)
-    return Rules(suite.gate, required, Acceptances.parse(accept, (case.id for case in cases)))
+    accepted = Acceptances.parse(accept, (case.id for case in cases))
+    if accepted.grades and (not suite.standing or suite.standing.decides):
+        why = "the judge is calibrated, so its grades decide" if suite.standing else "no assertion uses a judge"
+        raise InvalidInput(f"--accept {accepted.grades} does not apply: {why}.")
+    if accepted.grades == "code" and not any(case.code_can_fail for case in cases):
+        raise InvalidInput("--accept code does not apply: no case has a code assertion.")
+    return Rules(suite.gate, required, accepted)
 
 
 @operation(Role.EDITOR)
@@ -93,7 +99,8 @@ def start_promotion(session: Session, name: str, version: int, endpoints: Mappin
     trails = (trail(history.run(session, name, label)) for label in list_protected.run(session))
     undone_by = max(each.undone.get(version_number(version), 0) for each in trails)
     sampled = suite.sampling_digest([case.id for case in suite.gate_cases])
-    fingerprint = digest_of([[(side.digest, side.endpoint) for side in sides], sampled, undone_by])
+    compared = [(side.digest, side.endpoint) for side in sides]
+    fingerprint = digest_of([compared, sampled, undone_by, *filter(None, [terms.watched])])
     trial = kept_trial(session, "promote", name, fingerprint)
     if trial is None or _asks_for_new_samples(session, trial, suite):
         trial = add_trial(session, "promote", name, fingerprint, sides)
@@ -123,11 +130,8 @@ def _was_refused(session: Session, trial: int) -> bool:
 
 
 def _evidence(session: Session, ledger: Ledger) -> Evidence:
-    evidence = ledger.evidence()
-    if evidence.has_baseline:
-        baseline, candidate = (read_prompt(session, ledger.run.name, side.version) for side in ledger.run.subjects)
-        evidence.breaking_changes = candidate.breaks_callers_of(baseline)
-    return evidence
+    *baseline, candidate = (read_prompt(session, ledger.run.name, side.version) for side in ledger.run.subjects)
+    return ledger.evidence(candidate.breaks_callers_of(*baseline) if baseline else ())
 
 
 @operation(Role.EDITOR)

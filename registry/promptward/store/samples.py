@@ -13,8 +13,9 @@ from promptward.results.findings import Reasons
 from promptward.results.ledger import Call, Ledger
 from promptward.results.reports import Failure
 from promptward.results.runs import Run
-from promptward.results.samples import REPLIES, Attempt, Check, Grade, Result, Sample, Transcript
+from promptward.results.samples import CODE, CODE_ONLY, REPLIES, Attempt, Check, Grade, Result, Sample, Transcript
 from promptward.store.inserts import insert_new
+from promptward.store.judging import judging_of
 from promptward.store.operation import Role, Session, operation
 from promptward.store.runs import open_run, read_run, suite_of
 from promptward.store.tables import attempts, grades, runs, verdicts
@@ -23,13 +24,24 @@ _KEYS_A_QUERY = 5_000
 _SLOT = attempts.c["side", "case_id", "phase", "repeat"]
 _MEASURES = attempts.c["latency_ms", "input_tokens", "output_tokens", "cost"]
 _OF_ATTEMPT = (grades.c.run_id == attempts.c.run_id) & (grades.c.attempt == attempts.c.number)
-_WITH_GRADES = attempts.outerjoin(grades, _OF_ATTEMPT & grades.c.passed.is_not(None))
+_CODE_ONLY = grades.alias("code_only")
 _WITH_BROKEN_GRADINGS = attempts.join(grades, _OF_ATTEMPT & grades.c.passed.is_(None))
 _IS_REPLY = attempts.c.outcome.in_([result.value for result in REPLIES])
-_NOT_SURPLUS = attempts.c.outcome != Result.SURPLUS.value
+_CAN_STAND = attempts.c.outcome.not_in([Result.SURPLUS.value, Result.TURN.value])
 
 
-def _query(run: Run, *columns: Any, source: sa.FromClause = _WITH_GRADES) -> Any:
+def _with_grades(run: Run, *, code_only: bool = False) -> sa.FromClause:
+    """Each attempt, with the grade that stands for it under this run's judges."""
+    stands = grades.c.source.in_([CODE, run.terms.judge_source])
+    joined = attempts.outerjoin(grades, _OF_ATTEMPT & grades.c.passed.is_not(None) & stands)
+    if not code_only:
+        return joined
+    own = (_CODE_ONLY.c.run_id == attempts.c.run_id) & (_CODE_ONLY.c.attempt == attempts.c.number)
+    return joined.outerjoin(_CODE_ONLY, own & _CODE_ONLY.c.passed.is_not(None) & (_CODE_ONLY.c.source == CODE_ONLY))
+
+
+def _query(run: Run, *columns: Any, source: sa.FromClause | None = None) -> Any:
+    source = _with_grades(run) if source is None else source
     of_trial = attempts.c.run_id.in_(sa.select(runs.c.id).where(runs.c.trial_id == run.trial))
     return sa.select(*columns).select_from(source).where(of_trial).order_by(attempts.c.run_id, attempts.c.number)
 
@@ -57,6 +69,7 @@ def record(session: Session, run_id: int, made: Sequence[Attempt], graded: Seque
             "first_token_ms": attempt.first_token_ms,
             "request_key": attempt.request_key,
             "replayed": attempt.replayed,
+            "version_used": attempt.version_used,
         }
         for attempt in made
     ]
@@ -84,30 +97,35 @@ def _stored_replies(session: Session, trial: int, keys: set[tuple[int, int]]) ->
 
 
 def ledger_of(session: Session, run: Run) -> Ledger:
-    columns = attempts.c.outcome, *_MEASURES, *grades.c["passed", "raised"], attempts.c.replayed
-    query = _query(run, attempts.c.run_id, *_SLOT, *columns)
+    suite = suite_of(session, run)
+    judged = bool(suite.judged_cases)
+    columns = [attempts.c.outcome, *_MEASURES, *grades.c["passed", "raised"], *attempts.c["replayed", "version_used"]]
+    columns += [_CODE_ONLY.c.passed] * judged
+    query = _query(run, attempts.c.run_id, *_SLOT, *columns, source=_with_grades(run, code_only=judged))
     calls = [Call(row[0], Slot(*row[1:5]), *row[5:]) for row in session.connection.execute(query).all()]
-    return Ledger(run, suite_of(session, run), calls)
+    return Ledger(run, suite, calls, judging_of(session, run) if judged else (0, 0))
 
 
 def reasons_of(session: Session, run: Run) -> Reasons:
-    failures = {}
-    failed = _query(run, *_SLOT[:2], grades.c.checks).where(
+    by_code: dict[tuple[str, str], Failure] = {}
+    by_judge: dict[tuple[str, str], Failure] = {}
+    failed = _query(run, *_SLOT[:2], *grades.c["source", "checks"]).where(
         grades.c.passed.is_(False), attempts.c.phase == Phase.MAIN.value
     )
-    for side, case, checks in session.connection.execute(failed):
-        if (side, case) not in failures:
+    for side, case, source, checks in session.connection.execute(failed):
+        if (side, case) not in (failures := by_code if source == CODE else by_judge):
             check = next(check for check in checks if not check["passed"])
             failures[side, case] = Failure(check["assertion"], check["reason"])
-    unanswered = _query(run, *_SLOT, attempts.c.transcript, source=attempts).where(~_IS_REPLY, _NOT_SURPLUS)
+    unanswered = _query(run, *_SLOT, attempts.c.transcript, source=attempts).where(~_IS_REPLY, _CAN_STAND)
     errors = {Slot(*row[:4]): row.transcript["error"] for row in session.connection.execute(unanswered)}
     for slot, checks in _broken_gradings(session, run).items():
         errors[slot] = "{assertion}: {reason}".format_map(checks[0])
-    return Reasons(failures, errors)
+    return Reasons(by_code, by_judge, errors)
 
 
 def _broken_gradings(session: Session, run: Run) -> dict[Slot, list[dict[str, Any]]]:
-    rows = session.connection.execute(_query(run, *_SLOT, grades.c.checks, source=_WITH_BROKEN_GRADINGS))
+    query = _query(run, *_SLOT, grades.c.checks, source=_WITH_BROKEN_GRADINGS)
+    rows = session.connection.execute(query.order_by(grades.c.id))
     return {Slot(*row[:4]): row.checks for row in rows}
 
 
@@ -127,14 +145,16 @@ def _attempt(row: sa.Row[Any]) -> Attempt:
     slot = Slot(row.side, row.case_id, row.phase, row.repeat)
     measures = row.latency_ms, row.input_tokens, row.output_tokens, row.cost
     rest = Transcript(**row.transcript), row.first_token_ms, row.request_key, row.replayed
-    return Attempt(row.run_id, row.number, slot, Result(row.outcome), *measures, row.at, *rest)
+    return Attempt(row.run_id, row.number, slot, Result(row.outcome), *measures, row.at, *rest, row.version_used)
 
 
 @operation(Role.EDITOR)
-def ungraded_replies(session: Session, run_id: int) -> list[Attempt]:
-    """Replies that were paid for, and need only a grade."""
-    query = _query(read_run.run(session, run_id), attempts).where(_IS_REPLY, grades.c.passed.is_(None))
-    return [_attempt(row) for row in session.connection.execute(query)]
+def ungraded_replies(session: Session, run_id: int) -> list[tuple[Attempt, list[Check] | None]]:
+    """Replies that were paid for and need only a grade, each with the checks that code has already made."""
+    run = read_run.run(session, run_id)
+    query = _query(run, attempts, _CODE_ONLY.c.checks, source=_with_grades(run, code_only=True))
+    rows = session.connection.execute(query.where(_IS_REPLY, grades.c.passed.is_(None)))
+    return [(_attempt(row), row.checks and list(map(Check.from_stored, row.checks))) for row in rows]
 
 
 @operation(Role.EDITOR)
@@ -156,8 +176,9 @@ def _seen_by(run: Run) -> sa.ColumnElement[bool]:
 @operation(Role.EDITOR)
 def read_samples(session: Session, run_id: int, case: str | None = None) -> list[Sample]:
     run = read_run.run(session, run_id)
-    query = _query(run, attempts, *grades.c["passed", "score", "checks", "metrics", "output"])
-    query = query.where(_NOT_SURPLUS, _seen_by(run))
+    columns = *grades.c["passed", "score", "checks", "metrics", "output"], _CODE_ONLY.c.passed.label("code_passed")
+    query = _query(run, attempts, *columns, source=_with_grades(run, code_only=True))
+    query = query.where(_CAN_STAND, _seen_by(run))
     if case is not None:
         if case not in suite_of(session, run).by_id:
             raise InvalidInput(f"Run {run_id} has no case {case!r}.")
@@ -178,5 +199,5 @@ def read_samples(session: Session, run_id: int, case: str | None = None) -> list
     samples = []
     for slot, (attempt, row) in sorted(standing.items(), key=lambda item: (item[0].case, *item[0])):
         grade = status[row.passed], row.score, list(map(Check.from_stored, row.checks or broken.get(slot, ())))
-        samples.append(Sample(*slot, *grade, tries[slot], attempt, row.metrics, row.output))
+        samples.append(Sample(*slot, *grade, tries[slot], attempt, row.metrics, row.output, row.code_passed))
     return samples

@@ -94,6 +94,7 @@ attempts = _table(
     first_token_ms=Double,
     request_key=Text,
     replayed=Boolean,
+    version_used=Boolean,
 )
 grades = _table(
     "grades",
@@ -108,3 +109,21 @@ grades = _table(
     metrics=JSON(none_as_null=True),
     output=JSON(none_as_null=True),
 )
+judge_calls = _table(
+    "judge_calls",
+    key=Text,
+    run_id=Integer,
+    question=Text,
+    vote=Integer,
+    model=Text,
+    endpoint=Text,
+    outcome=Text,
+    verdict=JSON(none_as_null=True),
+    reply=JSON(none_as_null=True),
+    latency_ms=Double,
+    input_tokens=Integer,
+    output_tokens=Integer,
+    cost=Double,
+    at=Moment,
+)
+output_labels = _table("output_labels", id=Integer, name=Text, example=JSON, passed=Boolean, **_WHO_AND_WHEN)

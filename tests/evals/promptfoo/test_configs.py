@@ -228,7 +228,10 @@ def test_a_faulty_assertion_fails_as_in_promptfoo(sqlite, prefix, kind, value):
         ({"evaluateOptions": {"repeat": 0}}, "evaluateOptions.repeat: should be a whole number"),
         ({"defaultTest": {"options": {"storeOutputAs": "x"}}}, "storeOutputAs: is not supported"),
         ({"defaultTest": {"options": {"transform": "output.("}}}, "not valid JavaScript"),
-        ({"tests": [{}, {"assert": [{"type": "llm-rubric", "value": "x"}]}]}, "tests[1].assert[0].type: the assertion"),
+        (
+            {"tests": [{}, {"assert": [{"type": "select-best", "value": "x"}]}]},
+            "tests[1].assert[0].type: the assertion",
+        ),
         ({"tests": [{"assert": [{"type": "webhook"}]}]}, "'webhook' is not supported"),
         ({"tests": [{"assert": [contains("")]}]}, "is empty"),
         ({"tests": [{"assert": [{"$ref": "#/absent"}]}]}, "points at nothing"),

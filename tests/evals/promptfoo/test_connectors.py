@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 
-from promptward_evals.running import runner
+from promptward_evals.running import caller
 from tests.fake_model import Raw, error
 from tests.project import wait_until
 
@@ -76,7 +76,7 @@ def test_javascript_providers_and_prompt_functions(sqlite):
 @pytest.fixture
 def service(sqlite, model, monkeypatch):
     """Runs one case against an HTTP provider, and returns its row."""
-    monkeypatch.setattr(runner, "_FIRST_BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr(caller, "_FIRST_BACKOFF_SECONDS", 0.001)
 
     def run(reply, code=0, prompt="{{q}}", **config):
         model.answer = lambda call: reply if isinstance(reply, Raw) else Raw(200, reply)

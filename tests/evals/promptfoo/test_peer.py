@@ -33,8 +33,8 @@ def alone(commands):
     return done.returncode, done.stdout + done.stderr
 
 
-def results(program, file):
-    code, printed = alone(f"{program} eval --no-table -o {file}")
+def results(program, file, flags=""):
+    code, printed = alone(f"{program} eval --no-table -o {file} {flags}")
     assert code == 100, printed
     rows = json.loads(Path(file).read_text())["results"]["results"]
     return {
@@ -74,3 +74,10 @@ def test_a_typical_config_gives_the_same_results_then_imports_and_promotes(promp
     assert (code, report["promoted"]) == (0, True), printed
     assert [key for key, row in sorted(theirs.items()) if not row["verdict"][0]] == [(2, 0), (4, 0)]
     assert [each["case"] for each in report["failed"]] == ["rambling", "wrong answer"]
+
+
+def test_a_judged_config_gives_the_same_results(promptfoo):
+    shutil.copytree(ROOT / "tests/data/migration/judged", ".", dirs_exist_ok=True)
+    theirs = results(promptfoo, "theirs.json", "--grader openai:chat:judge")
+    assert results("prompts", "ours.json", "--grader openai:chat:judge") == theirs
+    assert theirs[1, 0]["assertions"] == [False, True, True, False]

@@ -1,9 +1,6 @@
 """The adapters and the official SDKs, against a server that someone else wrote."""
 
 import json
-import os
-import shutil
-from pathlib import Path
 
 import pytest
 
@@ -32,22 +29,13 @@ def looked_up(number):
     ]
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    program = os.environ.get("TEST_LLAMA_SERVER") or shutil.which("llama-server")
-    if not program:
-        pytest.skip("needs llama-server on the PATH, or its path in TEST_LLAMA_SERVER; .ci/run installs it")
-    with llama_server.serving(Path(program).absolute(), tmp_path_factory.mktemp("llama")) as url:
-        yield url
-
-
 @pytest.fixture
-def both_ways(server):
+def both_ways(llama):
     """The replies without streaming and with it."""
 
     def call(model, messages, **keys):
         asked = request(model, messages, **{"temperature": 0, "max_tokens": 48, **keys})
-        return [ask(server + "/v1" * (model != ANTHROPIC), asked, stream=stream) for stream in (False, True)]
+        return [ask(llama + "/v1" * (model != ANTHROPIC), asked, stream=stream) for stream in (False, True)]
 
     return call
 
@@ -97,12 +85,12 @@ def test_an_overlong_prompt_is_the_requests_own_fault(both_ways, model):
     assert [reply.result for reply in replies] == ["rejected"] * 2
 
 
-def test_the_official_sdks_get_the_answer_that_evals_get(server, both_ways):
+def test_the_official_sdks_get_the_answer_that_evals_get(llama, both_ways):
     import anthropic
     import openai
 
     chat, responses, messages = (request(model, CAPITAL, temperature=0, max_tokens=48) for model in APIS)
-    with openai.OpenAI(base_url=f"{server}/v1", api_key="none") as sdk:
+    with openai.OpenAI(base_url=f"{llama}/v1", api_key="none") as sdk:
         served = [sdk.chat.completions.create(**chat.to_openai()).choices[0].message.content]
         served.append(sdk.responses.create(**responses.to_openai_responses()).output_text)
     with anthropic.Anthropic(base_url=server, api_key="none") as sdk:

@@ -11,10 +11,11 @@ from promptward.content.digest import digest_of
 from promptward.errors import InvalidField
 from promptward_evals.graders.expectation import compact_json
 from promptward_evals.promptfoo.config import Config
-from promptward_evals.promptfoo.connectors.connector import Connector, held, reply_from
-from promptward_evals.promptfoo.programs import command_of, run_program
+from promptward_evals.promptfoo.connectors.connector import Connector, held
 from promptward_evals.promptfoo.provider_entries import ProviderEntry
 from promptward_evals.providers.provider import Reply
+from promptward_evals.providers.scripted import reply_from
+from promptward_evals.scripts.programs import run_program
 from promptward_evals.scripts.runtime import Runtime
 from promptward_evals.scripts.script import FILE, PYTHON, ScriptBroke, ScriptRaised, names_a_script, script_of
 
@@ -37,7 +38,7 @@ class Program(Connector):
     """It gets the prompt, its options and the case's context as three more arguments."""
 
     def __init__(self, config: Config, entry: ProviderEntry) -> None:
-        self._command = command_of(entry.id.removeprefix("exec:"), entry.place)
+        self._command = entry.place.command(entry.id.removeprefix("exec:"))
         self._folder, self._environment = config.folder, config.env | entry.env
         self._options, self._redact = compact_json(_options(config, entry)), config.runtime.redact
         program = self._command[0]

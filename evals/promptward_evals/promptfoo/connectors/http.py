@@ -12,14 +12,15 @@ from promptward.errors import InvalidField
 from promptward.results.samples import Result, Transcript
 from promptward_evals.promptfoo.config import Config
 from promptward_evals.promptfoo.connectors import http_requests
-from promptward_evals.promptfoo.connectors.connector import Connector, held, reply_from
+from promptward_evals.promptfoo.connectors.connector import Connector, held
 from promptward_evals.promptfoo.plan import Cell
 from promptward_evals.promptfoo.provider_entries import ProviderEntry
 from promptward_evals.providers.accounts import CREDENTIAL
 from promptward_evals.providers.faults import failure
 from promptward_evals.providers.http import CallFailed, Response, Transport
 from promptward_evals.providers.provider import Reply
-from promptward_evals.running.bench import RETRIES
+from promptward_evals.providers.scripted import reply_from
+from promptward_evals.running.job import RETRIES
 from promptward_evals.scripts.inline import check_inline
 from promptward_evals.scripts.script import JAVASCRIPT, Script, ScriptBroke, ScriptFaulty, ScriptRaised, script_of
 

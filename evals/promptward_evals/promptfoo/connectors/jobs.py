@@ -23,7 +23,7 @@ from promptward_evals.promptfoo.prompts import messages_in
 from promptward_evals.promptfoo.provider_entries import ProviderEntry
 from promptward_evals.providers.built_in import open_provider
 from promptward_evals.providers.provider import Provider, Reply
-from promptward_evals.running.bench import RETRIES, Job, Target
+from promptward_evals.running.job import RETRIES, Job, Target
 
 
 class _Opened(NamedTuple):

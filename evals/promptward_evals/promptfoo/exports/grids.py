@@ -1,8 +1,5 @@
 """Results for people: a row for each test, and a column for each prompt and provider. Text stays text."""
 
-import csv
-import io
-import re
 from html import escape
 from typing import Any
 
@@ -10,9 +7,10 @@ from promptward.terminal import printable
 from promptward_evals.graders.expectation import compact_json
 from promptward_evals.promptfoo.exports.rows import FAILED, MISSING, PASSED, Results, Row
 from promptward_evals.reports.matrix import matrix_text
+from promptward_evals.suites.tables import as_csv
 
 _STATUS = {PASSED: "PASS", FAILED: "FAIL", MISSING: "ERROR"}
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠](?![0-9]+(\.[0-9]+)?\Z)|\s*[=@]")
+
 _STYLE = """
 :root { color-scheme: light dark; font: 14px/1.45 system-ui, sans-serif }
 body { margin: 1.5rem }
@@ -64,11 +62,7 @@ def csv_text(results: Results) -> str:
         for index in range(len(results.columns)):
             line += _csv_cells(by_column[index], metrics) if index in by_column else [""] * (len(facts) + 1)
         lines.append(line)
-    text = io.StringIO()
-    # A leading apostrophe keeps a spreadsheet from running the cell as a formula.
-    cells = (["'" * bool(_FORMULA.match(cell)) + cell.replace("\0", "\\x00") for cell in line] for line in lines)
-    csv.writer(text).writerows(cells)
-    return text.getvalue()
+    return as_csv(lines)
 
 
 def _csv_cells(row: Row, metrics: list[str]) -> list[str]:

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from promptward.content.lint import lint
 from promptward.content.names import check_name
 from promptward.errors import InvalidInput
 from promptward.files.documents import shown
@@ -14,6 +15,7 @@ from promptward.files.yaml_writer import as_yaml
 from promptward.gate.rules import GateSettings
 from promptward.project import find_root
 from promptward_evals.promptfoo.config import Config, find_config
+from promptward_evals.promptfoo.importing.judge import judge_heading
 from promptward_evals.promptfoo.importing.prompt_file import prompt_file
 from promptward_evals.promptfoo.importing.suite_file import SuiteFile
 from promptward_evals.promptfoo.plan import Column, Plan, make_plan
@@ -79,14 +81,18 @@ def _import(config: Config, plan: Plan, name: str | None, threshold: float | Non
             cells = [(each, cell) for each in plan.cases if (cell := plan.cells[each.case.id].get(column.side))]
             file, suite_path = prompt_file(config, column, own, cells), root / "evals" / f"{own}.yaml"
             texts[root / "prompts" / f"{own}.yaml"] = as_yaml({"name": own} | file.document)
-            texts[suite_path] = SuiteFile(config, suite_path, file, cells).text(plan, {"prompt": own, "gate": gate})
+            judge = judge_heading(config, plan.judges, [each.case for each, _ in cells], notes)
+            suite_file = SuiteFile(config, suite_path, file, cells)
+            texts[suite_path] = suite_file.text(plan, {"prompt": own, "gate": gate, **judge})
+            if errors := [each for each in lint(suite_file.suite, [file.prompt]) if each.level == "error"]:
+                notes.append(
+                    f"{shown(suite_path)} needs an edit before approval; `prompts lint` says more. {errors[0]}"
+                )
             for tool, document in file.tools.items():
                 if texts.setdefault(root / "tools" / f"{tool}.yaml", text := as_yaml(document)) != text:
                     raise InvalidInput(f"Two tools are called {tool!r}. Import one provider, with --filter-providers.")
             notes += file.notes
         _write(config, texts)
-    if not any(each.case.can_fail for each in plan.cases):
-        notes.append("No test asserts anything. Add an assertion before approving a suite.")
     notes += _script_notes([*config.files.code.files.values(), *(str(each.case.assertions) for each in plan.cases)])
     notes = config.secrets.remover().removed_from([*config.warnings.lines(), *dict.fromkeys(notes)])
     return Imported(names, list(map(shown, texts)), notes)

@@ -9,11 +9,11 @@ from typing import Any
 
 from promptward.content.prompt import Prompt
 from promptward.content.suite import Case
+from promptward.content.values import values_for
 from promptward.errors import InvalidInput
 from promptward.files.yaml_parser import parse_yaml
 from promptward.files.yaml_writer import as_yaml
-from promptward_evals.graders.assertions import compile_assertion, filled_value
-from promptward_evals.graders.catalogue import TYPES
+from promptward_evals.graders.assertions import compile_assertion, filled_value, unused_keys, with_templates
 from promptward_evals.graders.expectation import quoted
 from promptward_evals.promptfoo import nunjucks
 from promptward_evals.promptfoo.cases import ConfigCase
@@ -25,9 +25,6 @@ from promptward_evals.running.targets import request_for
 from promptward_evals.scripts.script import FILE
 from promptward_evals.suites.loading import suite_in
 from promptward_evals.suites.references import is_reference
-from promptward_evals.suites.values import values_for
-
-_NOT_TEMPLATES = ("json", "python", "javascript")
 
 
 class SuiteFile:
@@ -41,8 +38,9 @@ class SuiteFile:
             with each.place.locating():
                 for assertion in each.case.assertions:
                     compile_assertion(_meaningful(assertion), each.case)
-        with suppress(InvalidInput):
-            return self._checked(heading | self._as_written(plan))
+        if not any("rubricPrompt" in assertion for each, _ in self._cells for assertion in each.case.judged):
+            with suppress(InvalidInput):
+                return self._checked(heading | self._as_written(plan))
         return self._checked(heading | self._spelt_out())
 
     def _as_written(self, plan: Plan) -> dict[str, Any]:
@@ -101,10 +99,10 @@ class SuiteFile:
         """The text, once it has been read back and gives the same requests and assertions as the config."""
         text = as_yaml(self._rebased(document))
         try:
-            cases = suite_in(parse_yaml(text, self._path)).cases
+            self.suite = suite_in(parse_yaml(text, self._path))
         except InvalidInput as error:
             raise InvalidInput(f"The tests cannot be imported. The suite would be refused: {error}") from error
-        if len(cases) != len(self._cells):
+        if len(cases := self.suite.cases) != len(self._cells):
             raise InvalidInput("The tests cannot be imported: the suite would have other cases.")
         for case, (original, cell) in zip(cases, self._cells, strict=True):
             for what, ours, theirs in self._compared(case, original.case, cell, self._file.prompt):
@@ -125,7 +123,7 @@ class SuiteFile:
         yield "prompt", messages, [{"role": "user", "content": cell.text}] if is_echo else messages_in(cell.text)
         given = {name: value for name, value in original.vars.items() if value is not None}
         yield "vars", values_for(case.vars, given), given
-        filled = [_with_values(each, lambda text: filled_value(text, case)) for each in case.assertions]
+        filled = [_with_values(each, lambda text: filled_value(text, case), to_jinja=False) for each in case.assertions]
         yield "assertions", filled, self._rebased([_with_values(each, str) for each in original.assertions])
         yield "transforms", case.options.get("transform", []), self._rebased(self._transforms(original))
         yield "threshold", case.threshold, original.threshold
@@ -142,23 +140,22 @@ class SuiteFile:
 
 
 def _meaningful(assertion: dict[str, Any]) -> dict[str, Any]:
-    """Without the keys that its type does not use, which a config may have and a suite may not."""
-    takes = TYPES[assertion["type"].strip().lower().removeprefix("not-")].takes
-    unused = {"value", "threshold", "assert"} | (set() if is_reference(assertion.get("value")) else {"config"})
-    kept = {key: each for key, each in assertion.items() if each is not None and (key in takes or key not in unused)}
+    """Without its judge, or the keys that its type does not use, which a config may have and a suite may not."""
+    unused = {"provider", *unused_keys(assertion | {"type": assertion["type"].strip().lower()})}
+    kept = {key: each for key, each in assertion.items() if each is not None and key not in unused}
     return kept | ({"assert": list(map(_meaningful, kept["assert"]))} if "assert" in kept else {})
 
 
-def _with_values(assertion: dict[str, Any], change: Any) -> dict[str, Any]:
-    """With `change` applied to each text that a suite treats as a template."""
+def _with_values(assertion: dict[str, Any], change: Any, *, to_jinja: bool = True) -> dict[str, Any]:
+    """With `change` applied to each text that a suite treats as a template. A `rubricPrompt` stays one."""
     assertion = _meaningful(assertion)
     if "assert" in assertion:
-        return assertion | {"assert": [_with_values(each, change) for each in assertion["assert"]]}
-    if "value" not in assertion or assertion["type"].endswith(_NOT_TEMPLATES):
-        return assertion
-    items = value if isinstance(value := assertion["value"], list) else [value]
-    changed = [change(each) if isinstance(each, str) else each for each in items]
-    return assertion | {"value": changed if isinstance(value, list) else changed[0]}
+        return assertion | {"assert": [_with_values(each, change, to_jinja=to_jinja) for each in assertion["assert"]]}
+    if to_jinja and isinstance(messages := assertion.get("rubricPrompt"), list):
+        assertion["rubricPrompt"] = [each | {"content": nunjucks.to_jinja(each["content"])} for each in messages]
+    if "value" in assertion:
+        assertion["value"] = with_templates(assertion["type"], assertion["value"], change)
+    return assertion
 
 
 def _literal(text: str) -> str:

@@ -59,6 +59,15 @@ def model_setup(
     return ModelSetup(model, *call, connection, retries)
 
 
+def embedding_connection(
+    model: str, config: Mapping[str, Any], env: Mapping[str, str], warn: Callable[[InvalidField], None]
+) -> Connection:
+    settings, api = Config(config, env, warn), model.partition(":")[0]
+    connection = connection_to(_APIS[api][0], settings) if api in _APIS else Connection()
+    settings.finish()
+    return connection
+
+
 def _with_api(provider_id: str, config: Config) -> str:
     """Spells out the API that promptfoo picks for an id that names none."""
     prefix, _, name = provider_id.partition(":")

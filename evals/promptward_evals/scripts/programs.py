@@ -1,13 +1,11 @@
-"""Runs a config's programs. There is no shell, so a prompt stays one argument whatever it holds."""
+"""Runs a user's program. There is no shell, so a prompt stays one argument whatever it holds."""
 
 import asyncio
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from promptward import limits
-from promptward_evals.promptfoo.places import Place
 from promptward_evals.scripts.script import ScriptBroke
 from promptward_evals.scripts.workers import stop
 
@@ -15,34 +13,26 @@ _COLOURS = re.compile(r"\x1b(?:[@-Z\\-_]|\[[0-?]*[ -/]*[@-~])")
 _ERROR_CHARACTERS = 500
 
 
-def command_of(line: str, place: Place) -> list[str]:
-    try:
-        if words := shlex.split(line):
-            return words
-    except ValueError as error:
-        raise place.error(f"the command cannot be read: {error}") from error
-    raise place.error("names no command")
-
-
-async def run_program(command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> str:
+async def run_program(command: Sequence[str], folder: Path, environment: Mapping[str, str], given: bytes = b"") -> str:
     """What it prints, stripped. Raises ScriptBroke if it fails, or prints only to stderr."""
-    pipe, nothing = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
+    pipe = asyncio.subprocess.PIPE
     try:
         process = await asyncio.create_subprocess_exec(
-            *command, stdin=nothing, stdout=pipe, stderr=pipe, cwd=folder, env=environment, start_new_session=True
+            *command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, env=environment, start_new_session=True
         )
     except (OSError, ValueError) as error:
         raise ScriptBroke(f"cannot be started: {getattr(error, 'strerror', error)}") from error
-    assert process.stdout and process.stderr
+    assert process.stdin and process.stdout and process.stderr
+    process.stdin.write(given)
+    process.stdin.close()
     reading = [asyncio.ensure_future(_text_of(stream)) for stream in (process.stdout, process.stderr)]
     try:
         output, errors = await asyncio.gather(*reading)
         code = await process.wait()
-    except BaseException:
+    finally:
         for each in reading:
             each.cancel()
         await stop(process)
-        raise
     if code or (errors and not output):
         ending = f"exited with code {code}" if code else "printed only to stderr"
         # Cut between words: half of a secret would no longer be recognised.

@@ -1,0 +1,97 @@
+"""Chooses the outputs for people to label, and gathers their labels."""
+
+import json
+import random
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from promptward.content.suite import Case
+from promptward.errors import InvalidInput, NoRegistry
+from promptward.files.documents import shown
+from promptward.files.reading import read_document
+from promptward.registry import Registry
+from promptward.results.examples import JUDGE_FAILED, JUDGE_PASSED, UNJUDGED, Example, Label
+from promptward_evals.judge.calibration_file import read_judged
+from promptward_evals.suites.loading import calibration_path, suite_in
+from promptward_evals.suites.working import suite_file
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class JudgedSuite:
+    """A suite's working file, with its labels: those in the registry, and those in its calibration file."""
+
+    def __init__(self, which: str | Path, registry: Registry) -> None:
+        self.file, self._registry = suite_file(which), registry
+        self.suite, self.calibration_file = suite_in(read_document(self.file)), calibration_path(self.file)
+        if not self.suite.judged_cases:
+            raise InvalidInput(f"No assertion in {shown(self.file)} uses a judge, so there is nothing to calibrate.")
+
+    def labels(self) -> list[Label]:
+        """The later label of an output counts. One that was edited in the file has the same time, and goes first."""
+        labels: list[Label] = []
+        with suppress(NoRegistry):
+            labels += self._registry.read_output_labels(self.suite.prompt)
+        if self.calibration_file.exists():
+            labels += (each.label for each in read_judged(self.calibration_file)[1])
+        last = {label.example.key: label for label in sorted(labels, key=lambda label: label.at)}
+        return [label for label in last.values() if label.passed is not None]
+
+    def add_labels(self, labels: Sequence[tuple[Example, bool | None]]) -> None:
+        self._registry.label_outputs(self.suite.prompt, [(_writable(each), passed) for each, passed in labels])
+
+    @cached_property
+    def stored(self) -> list[Example]:
+        try:
+            return list(map(_writable, self._registry.stored_outputs(self.suite)))
+        except NoRegistry:
+            return []
+
+    def case_of(self, example: Example) -> Case | None:
+        """None if nothing would judge it."""
+        case = self.shared if example.case is None else self.suite.by_id.get(example.case)
+        return case if case and any(each.get("weight") != 0 for each in case.judged) else None
+
+    @cached_property
+    def shared(self) -> Case:
+        """What the judged cases have in common, for an output that belongs to none."""
+        first, *others = [case for case in self.suite.judged_cases if not case.category] or self.suite.judged_cases
+        assertions = [each for each in first.assertions if all(each in other.assertions for other in others)]
+        options = {key: each for key, each in first.options.items() if all(o.options.get(key) == each for o in others)}
+        return Case("", {}, assertions, options=options)
+
+    def to_label(self, most: int) -> list[Example]:
+        """Failures are rare, so up to half are outputs that the judge failed or did not see. The order hides which."""
+        labelled = {label.example.key: label for label in self.labels()}
+        left = _shuffled([each for each in self.stored if each.key not in labelled and self.case_of(each)])
+        passed, failed, unjudged = (
+            [each for each in left if each.stratum == name] for name in (JUDGE_PASSED, JUDGE_FAILED, UNJUDGED)
+        )
+        have = Counter(bool(label.passed) for label in labelled.values())
+        return _shuffled(list(_balanced({True: passed, False: unjudged + failed}, have, most)))
+
+
+def _shuffled(examples: list[Example]) -> list[Example]:
+    return random.sample(examples, len(examples))
+
+
+def _balanced(queues: dict[bool, list[Example]], have: Counter[bool], most: int) -> Iterator[Example]:
+    """Each comes from the end of the queue for the kind of label that there are fewest of."""
+    for _ in range(min(most, sum(map(len, queues.values())))):
+        kind = min((kind for kind in (False, True) if queues[kind]), key=lambda kind: have[kind])
+        have[kind] += 1
+        yield queues[kind].pop()
+
+
+def _writable(example: Example) -> Example:
+    """Half of a surrogate pair, as a reply that is cut short may end in, cannot be written to the YAML file."""
+    text = json.dumps([example.vars, example.output, example.details], ensure_ascii=False)
+    if not _SURROGATE.search(text):
+        return example
+    values, output, details = json.loads(_SURROGATE.sub("\ufffd", text))
+    return replace(example, vars=values, output=output, details=details)

@@ -1,0 +1,68 @@
+"""Lints a project's suite files against their prompts."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from promptward.content.lint import Remark, lint
+from promptward.content.prompt import Prompt
+from promptward.content.suite import Suite
+from promptward.errors import InvalidInput, NoRegistry, NotFound
+from promptward.files import YAML_SUFFIXES
+from promptward.files.documents import shown
+from promptward.files.reading import read_document
+from promptward.project import find_root
+from promptward.registry import Registry
+from promptward_evals.suites.loading import CALIBRATION_SUFFIX, load_suite
+from promptward_evals.suites.working import suite_file
+
+
+@dataclass(frozen=True)
+class Linted:
+    file: str
+    remarks: list[Remark]
+
+    @property
+    def errors(self) -> int:
+        return sum(each.level == "error" for each in self.remarks)
+
+
+def prompts_for(suite: Suite, near: Path, registry: Registry, *, working_too: bool = True) -> list[Prompt]:
+    """The versions that approval lints against, then the working file. That always counts if none is pushed."""
+    prompts: list[Prompt] = []
+    with suppress(NoRegistry):
+        prompts += registry.versions_in_play(suite.prompt)
+    paths = (find_root(near) / "prompts" / f"{suite.prompt}{suffix}" for suffix in YAML_SUFFIXES)
+    if (working_too or not prompts) and (path := next(filter(Path.is_file, paths), None)):
+        prompts.append(registry.find_prompt(suite.prompt, path))
+    return prompts
+
+
+def lint_suite(suite: str | Path, *, registry: Registry | None = None) -> Linted:
+    """`suite` is a suite's file, or its prompt's name. It calls no model, and runs none of the suite's code."""
+    path = suite_file(suite)
+    try:
+        loaded = load_suite(path)
+        loaded.check_approvable()
+        prompts = prompts_for(loaded, path.parent, registry or Registry())
+    except InvalidInput as error:
+        return Linted(shown(path), [Remark("error", "invalid", str(error))])
+    unknown = Remark("note", "no-prompt", f"{loaded.prompt} is not pushed, so its variables and tools are not checked.")
+    return Linted(shown(path), [*lint(loaded, prompts), *[unknown] * (not prompts)])
+
+
+def project_suites() -> list[Path]:
+    """The files under evals/ that are suites, and not the cases, schemas or calibrations beside them."""
+    paths = sorted(path for path in (find_root() / "evals").rglob("*") if path.suffix.lower() in YAML_SUFFIXES)
+    if not (suites := [path for path in paths if not path.name.endswith(CALIBRATION_SUFFIX) and _is_a_suite(path)]):
+        raise NotFound("There is no suite under evals/. Name a suite's file.")
+    return suites
+
+
+def _is_a_suite(path: Path) -> bool:
+    try:
+        value = read_document(path).value
+    except InvalidInput:
+        return True
+    is_a_config = isinstance(value, dict) and "prompts" in value and bool(value.keys() & {"providers", "targets"})
+    return isinstance(value, dict) and bool(value.keys() & {"tests", "gate"}) and not is_a_config

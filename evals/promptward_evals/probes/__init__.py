@@ -1,0 +1,1 @@
+"""Starter adversarial cases."""

@@ -1,0 +1,76 @@
+"""Adds cases to a suite's file, and leaves its comments and layout as they are."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+from textwrap import indent
+from typing import Any
+
+import yaml
+
+from promptward.errors import InvalidInput
+from promptward.files.documents import shown
+from promptward.files.reading import read_bytes, read_document, read_text
+from promptward.files.yaml_parser import parse_yaml
+from promptward.files.yaml_writer import as_yaml
+from promptward_evals.suites.loading import suite_in
+
+
+def append_cases(path: Path, section: str, tests: list[dict[str, Any]]) -> None:
+    """The file is replaced only once the new text reads back as the old suite with these cases added."""
+    value, original = read_document(path).value, read_bytes(path)
+    listed = value.get(section) or []
+    wanted = value | {section: [*([listed] if isinstance(listed, str) else listed), *tests]}
+    if path.suffix.lower() == ".json":
+        text = json.dumps(wanted, indent=2, ensure_ascii=False) + "\n"
+    else:
+        text = _with_cases(read_text(path).rstrip(" \t").removesuffix("\n") + "\n", section, tests, wanted[section])
+    try:
+        document = parse_yaml(text, path)
+    except InvalidInput:
+        document = None
+    if not document or document.value != wanted:
+        raise InvalidInput(f"Cases cannot be added to {shown(path)} as it is laid out. Write its keys one to a line.")
+    suite_in(document)
+    real = path.resolve()
+    draft = real.with_name(f".{real.name}.{os.getpid()}")
+    try:
+        draft.write_text(text, encoding="utf-8", newline="\r\n" if b"\r\n" in original else "\n")
+        shutil.copymode(real, draft)
+        draft.replace(real)
+    except OSError as error:
+        raise InvalidInput(f"{shown(path)} cannot be written: {error.strerror}.") from error
+
+
+def _with_cases(text: str, section: str, tests: list[dict[str, Any]], whole: list[Any]) -> str:
+    root = yaml.compose(text, yaml.SafeLoader)
+    assert root
+    margin = " " * root.start_mark.column
+    key, node = next(((key, node) for key, node in root.value if key.value == section), (None, None))
+    if key is None or node is None:
+        return f"{text}{margin}{section}:\n{indent(as_yaml(tests), margin + '  ')}"
+    if isinstance(node, yaml.SequenceNode) and not node.flow_style:
+        end, margin = _line_after(text, _last_index(node)), " " * _dash_column(text, node)
+        return text[:end] + indent(as_yaml(tests), margin) + text[end:]
+    # A path, a list in brackets or nothing at all becomes a list of lines, after any comment on its line.
+    end = _line_after(text, node.end_mark.index)
+    head = text[: node.start_mark.index].rstrip(" ") + text[node.end_mark.index : end]
+    return head + indent(as_yaml(whole), margin + "  ") + text[end:]
+
+
+def _dash_column(text: str, node: yaml.Node) -> int:
+    dash = text.rindex("-", 0, node.value[0].start_mark.index)
+    return dash - text.rfind("\n", 0, dash) - 1
+
+
+def _last_index(node: yaml.Node) -> int:
+    """Where its last value ends. A block's own end is the start of the next key, past any comment on that."""
+    if isinstance(node, yaml.CollectionNode) and not node.flow_style:
+        last = node.value[-1]
+        return max(map(_last_index, last)) if isinstance(last, tuple) else _last_index(last)
+    return int(node.end_mark.index)
+
+
+def _line_after(text: str, index: int) -> int:
+    return index if text[index - 1] == "\n" else text.index("\n", index) + 1

@@ -1,0 +1,62 @@
+"""A judge that is not calibrated never decides: the rule runs without its grades, then with them."""
+
+from dataclasses import replace
+
+from promptward.gate.comparison import compare, verdict_at
+from promptward.gate.evidence import Evidence, Need
+from promptward.gate.round import Round
+from promptward.gate.rules import Rules
+from promptward.gate.verdict import Fault, Objection, Outcome, Verdict
+
+# The code assertions see only part of the quality, so the judge may see a gain, or enough passes, where they do not.
+_OPEN_TO_THE_JUDGE = (Fault.NO_BETTER, Fault.INCONCLUSIVE, Fault.THRESHOLD)
+_ON_GRADES = (*_OPEN_TO_THE_JUDGE, Fault.WORSE, Fault.CASE_BROKEN, Fault.REQUIRED)
+
+
+def compare_both_ways(evidence: Evidence, by_code: Evidence, rules: Rules) -> Need | Verdict:
+    """Code goes first, so that a verdict which it settles costs no judge call."""
+    code = compare(by_code, rules) if by_code.cases else None
+    if isinstance(code, Need):
+        return replace(code, by_code=True)
+    if code:
+        code = replace(code, basis="code")
+        if any(objection.fault not in _OPEN_TO_THE_JUDGE for objection in code.objections):
+            return code
+        if rules.accepted.grades == "code":
+            return replace(code, accepted=(*code.accepted, "code"))
+    judged = compare(evidence, rules)
+    if isinstance(judged, Need):
+        return judged
+    judged = replace(judged, basis="judge")
+    if code and (worse := _worse_by_now(by_code, rules, code, judged.runs)):
+        return worse
+    if any(objection.fault not in _ON_GRADES for objection in judged.objections):
+        return judged
+    if rules.accepted.grades == "judge":
+        return replace(judged, accepted=(*judged.accepted, "judge"))
+    if code and code.outcome == judged.outcome:
+        return replace(code, advice=judged)
+    objections = (_for_a_reviewer(code, judged),)
+    return replace(code or judged, outcome=Outcome.REFUSED, ground=None, objections=objections, advice=judged)
+
+
+def _worse_by_now(by_code: Evidence, rules: Rules, code: Verdict, runs: int) -> Verdict | None:
+    """The later rounds that the judge's grades took can show a loss on code that the first could not."""
+    if not code.change or runs <= code.runs:
+        return None
+    round_ = Round(by_code, rules, runs, with_baseline=True)
+    if not round_.change or round_.change.hi >= 0 or 100 * round_.change.diff > -(rules.accepted.loss_points or 0):
+        return None
+    return replace(verdict_at(round_, None, [Objection(Fault.WORSE, "it is worse than the baseline")]), basis="code")
+
+
+def _for_a_reviewer(code: Verdict | None, judged: Verdict) -> Objection:
+    if code and judged.outcome == Outcome.PASSED:
+        difference, accept = f"by the code assertions {code.objections[0].message}; the judge would promote it", "judge"
+    elif code:
+        difference, accept = "the code assertions would promote it; the judge would not", "code"
+    elif judged.outcome == Outcome.PASSED:
+        difference, accept = "no case has a code assertion; the judge would promote it", "judge"
+    else:
+        difference, accept = "no case has a code assertion; the judge would not promote it", None
+    return Objection(Fault.UNCALIBRATED, f"{difference}, but is not calibrated", accept)

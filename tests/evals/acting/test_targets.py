@@ -1,0 +1,247 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from promptward import Prompt
+from promptward_evals.running import caller
+from tests.conftest import KEY
+from tests.evals.acting.agents import copy_example
+from tests.evals.judge.judging import is_judge
+from tests.fake_model import FakeModel, Raw, error
+
+APP = """
+from promptward import Client
+PROMPT = Client().get("support")
+def reply(q):
+    system = PROMPT.render(q=q).messages[0]["content"]
+    return "wrong" if q in system.split() else "right"
+"""
+AS_A_COMMAND = "\nimport json, sys\nprint(reply(json.load(sys.stdin)['vars']['q']))"
+
+
+@pytest.fixture(autouse=True)
+def _quick_retries(monkeypatch):
+    monkeypatch.setattr(caller, "_FIRST_BACKOFF_SECONDS", 0.001)
+
+
+@pytest.fixture
+def service():
+    server = FakeModel()
+    yield server
+    server.stop()
+
+
+def with_body(project, body, parameters="q", **suite):
+    project.write("app.py", f"{APP}\nimport json, os, pathlib\ndef answer({parameters}):\n    {body}")
+    project.approve(**{"target": "app.py:answer", "cases": ["c0", "c1", "c2", "c3"]} | suite)
+
+
+def samples(project, code=0):
+    report = project.json("eval", "support", project.push(), "--repeat", 2, "--fresh", code=code)
+    return project.json("show", report["run"]["id"])["samples"]
+
+
+def test_the_retrieval_example(sqlite, model):
+    def answer(call):
+        if is_judge(call):
+            passages = call.case.count("<passage-") or 1
+            return json.dumps({"items": [{"text": "a claim", "yes": "Probably" not in call.case}] * passages})
+        first_page = call.system.split("- ")[1].strip()
+        return first_page if "alone" in call.system else f"{first_page} Probably."
+
+    model.answer = answer
+    copy_example(sqlite, "retrieval")
+    sqlite.run("push", "prompts/handbook.yaml")
+    sqlite.run("suite", "approve", "evals/handbook.yaml", "--yes")
+    sqlite.run("promote", "handbook", "v1")
+    assert 'retrieved: "Refunds are accepted' in sqlite.run("show", 1, "--case", "refunds").out
+    prompt = sqlite.root / "prompts/handbook.yaml"
+    prompt.write_text(prompt.read_text().replace(" alone", ""))
+    assert (
+        "context-faithfulness: the score 0 is under 0.8: not supported"
+        in sqlite.run("eval", "prompts/handbook.yaml").out
+    )
+
+
+@pytest.mark.parametrize(
+    "target", ["file://../app.py:reply", "shop.chain:reply", "shop/chain.py:reply", f"{sys.executable} run.py"]
+)
+def test_the_applications_own_client_gets_the_version_under_test(sqlite, target):
+    sqlite.write("app.py", APP)
+    sqlite.write("run.py", f"from app import reply{AS_A_COMMAND}")
+    for name, source in {"__init__": "", "chain": "from .steps import reply", "steps": APP}.items():
+        sqlite.write(f"shop/{name}.py", source)
+    sqlite.approve(target=target, cases=["c0", "c1", "c2"], gate={"threshold": 0.3})
+    sqlite.release("c0 c1")
+    assert "worse than the baseline" not in sqlite.run("promote", "support", sqlite.push("c0 c1 x"), code=1).out
+    assert "pass rate 100% (baseline 33%" in sqlite.run("promote", "support", sqlite.push()).out
+
+
+def test_other_prompts_come_from_the_registry_and_their_moves_earn_new_samples(project):
+    project.write("prompts/tone.yaml", {"template": "right"})
+    project.run("push", "prompts/tone.yaml")
+    project.run("label", "tone", "staging", "v1")
+    with_body(project, "return Client().get('tone', label='staging').template", gate={"threshold": 1})
+    project.write("prompts/tone.yaml", {"template": "wrong"})
+    project.run("push", "prompts/tone.yaml")
+    project.run("label", "tone", "staging", "v2")
+    project.run("promote", "support", project.push(), code=1)
+    project.run("label", "tone", "staging", "v1")
+    project.run("promote", "support", "v1")
+
+
+def test_watched_files_and_the_targets_code_enter_the_fingerprint(sqlite):
+    sqlite.write("data/a.txt", "wrong")
+    sqlite.write("helper.py", "")
+    with_body(sqlite, "import helper; return pathlib.Path('data/a.txt').read_text()", watch="data/**/*.txt")
+    sqlite.push()
+
+    def calls(code=1):
+        return sqlite.json("promote", "support", "v1", code=code)["effort"]["calls"]
+
+    assert calls() > 0
+    sqlite.write("data/unwatched.md", "x")
+    assert calls() == 0
+    for file in ("helper.py", "data/more/b.txt"):
+        sqlite.write(file, "# edited")
+        assert calls() > 0
+    sqlite.write("data/a.txt", "right")
+    assert calls(0) > 0
+
+
+def test_an_edit_during_the_run_withholds(sqlite):
+    sqlite.write("a.txt", "")
+    with_body(sqlite, f"open({str(sqlite.root / 'a.txt')!r}, 'a').write('x'); return 'right'", watch=["a.txt"])
+    assert "a.txt changed during the run" in sqlite.run("promote", "support", sqlite.push(), code=3).out
+
+
+def test_each_run_of_a_target_starts_clean(sqlite):
+    sqlite.write("notes.txt", "start")
+    sqlite.write("kept.txt", "unchanged")
+    body = "open('notes.txt', 'a').write('+'); S.append(q); return [len(S), session, os.getcwd() == workspace]\nS = []"
+    on_file = {"assert": [{"type": "equals", "file": "notes.txt", "value": "start+"}]}
+    with_body(sqlite, body, "q, session, workspace", watch=["*.txt"], defaultTest=on_file)
+    made = samples(sqlite)
+    transcripts = [sample["attempt"]["transcript"] for sample in made]
+    seen, sessions, inside = zip(*(json.loads(each["output"]) for each in transcripts), strict=True)
+    assert {sample["status"] for sample in made} == {"passed"} and Path("notes.txt").read_text() == "start"
+    assert (set(seen), len(set(sessions)), set(inside), list(transcripts[0]["files"])) == (
+        {1},
+        8,
+        {True},
+        ["notes.txt"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        ("return json.loads('Sure! Here is')", "failed"),
+        ("return {'failed': 'no citation'}", "failed"),
+        ("return {'error': 'maximum context length', 'status': 400}", "failed"),
+        ("return json.loads('<html>502')", "missing"),
+        ("raise RuntimeError('the index is down')", "missing"),
+        ("return {}['choices']", "missing"),
+        ("raise ValueError('x') from ConnectionError()", "missing"),
+        ("return {'error': 'busy'}", "missing"),
+        ("return None", "missing"),
+        ("os._exit(0)", "missing"),
+        ("return {'output': 'right', 'digest': 'another'}", "missing"),
+    ],
+)
+def test_only_what_is_surely_the_versions_doing_fails(sqlite, body, status):
+    with_body(sqlite, body, cases=["c0"])
+    assert {sample["status"] for sample in samples(sqlite, code=3 * (status == "missing"))} == {status}
+
+
+@pytest.mark.parametrize(
+    ("reply", "status"), [(error(503), "missing"), (error(400, code="context_length_exceeded"), "failed")]
+)
+def test_the_sdks_errors_mean_what_they_would_without_a_target(sqlite, model, reply, status):
+    model.answer = lambda call: reply
+    body = "import openai; openai.OpenAI(max_retries=0).chat.completions.create(**prompt.render(vars).to_openai())"
+    with_body(sqlite, body, "prompt, vars", cases=["c0"])
+    assert {sample["status"] for sample in samples(sqlite, code=3 * (status == "missing"))} == {status}
+
+
+def test_retries_do_not_hide_a_candidate_that_crashes_the_target(sqlite):
+    body = "import random; return 1 / 0 if PROMPT.version == 2 and random.random() < 0.7 else reply(q)"
+    with_body(sqlite, body, cases=[f"c{n}" for n in range(10)])
+    sqlite.release("c0 c1")
+    assert "times out or crashes" in sqlite.run("promote", "support", sqlite.push(), code=1).out
+
+
+def test_a_target_that_ignores_the_version_is_withheld(sqlite):
+    sqlite.write("app.py", "def answer(q):\n    return 'right'")
+    sqlite.approve(target="app.py:answer")
+    assert "never took the version under test" in sqlite.run("promote", "support", sqlite.push(), code=3).out
+    assert "never took v1" in sqlite.run("eval", "support").out
+
+
+def test_calls_that_a_target_does_not_list_are_unknown(sqlite):
+    forbids = {"assert": [{"type": "not-tool-called", "value": "refund"}]}
+    listed = "{'c0': None, 'c1': [], 'c2': [{'name': 'refund', 'args': {}}], 'c3': ['search']}[q]"
+    with_body(sqlite, f"return {{'output': 'x', 'tool_calls': {listed}}}", defaultTest=forbids)
+    assert [sample["status"] for sample in samples(sqlite, code=3)[::2]] == ["missing", "passed", "failed", "passed"]
+
+
+def test_an_http_target(project, service, monkeypatch):
+    def answer(call, proof=True):
+        prompt, case = Prompt.from_json(call.body["prompt"]), call.body["vars"]["q"]
+        wrong = case in prompt.render(q=case).messages[0]["content"].split()
+        return Raw(
+            200,
+            {"output": "wrong" if wrong else "right", "context": [KEY]} | ({"digest": prompt.digest} if proof else {}),
+        )
+
+    monkeypatch.setenv("APP_TOKEN", KEY)
+    project.approve(target={"url": service.url, "headers": {"Authorization": "Bearer {{ env.APP_TOKEN }}"}})
+    service.answer = lambda call: answer(call, proof=False)
+    project.release()
+    assert service.calls[0].headers["authorization"] == f"Bearer {KEY}" and KEY not in json.dumps(
+        project.json("show", 1)
+    )
+    project.run("promote", "support", project.push("c0 c1 c2"), code=1)
+    assert "nothing shows that the target used it" in project.run("promote", "support", project.push("x"), code=3).out
+    for outage in (error(502), error(500), Raw(200, b"<html>")):
+        service.answer = lambda call, outage=outage: outage
+        project.run("promote", "support", "v3", code=3)
+    service.answer = answer
+    project.run("promote", "support", "v3")
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"target": "absent.py:answer"}, "absent.py matches nothing"),
+        ({"target": "app.py"}, "names a function"),
+        ({"target": "python app.py | tee log"}, "without a shell"),
+        ({"target": {"url": "http://127.0.0.1/", "headers": {"X-Api-Key": "abc"}}}, "would be stored"),
+        ({"target": "http://127.0.0.1/?token=abc"}, "would be stored"),
+        ({"target": "app.py:reply", "agent": {}}, "cannot go with a `target:`"),
+        ({"watch": ["docs/*.md"]}, "matches nothing"),
+        ({"defaultTest": {"assert": [{"type": "file-exists", "value": "a"}]}}, "has a workspace"),
+        ({"target": "app.py:reply", "defaultTest": {"files": {"../a": ""}}}, "inside the workspace"),
+    ],
+)
+def test_a_faulty_feature_is_refused_with_its_place(sqlite, keys, message):
+    sqlite.write("app.py", APP)
+    error = sqlite.run("suite", "push", sqlite.suite(**keys), code=2).err
+    assert message in error and "evals/support.yaml:" in error
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("def answer(question): pass", "needs 'question'"),
+        ("open('index.db')", "only the files under `watch:`"),
+        ("", "cannot be loaded"),
+    ],
+)
+def test_a_target_that_cannot_run_stops_before_any_call(sqlite, source, message):
+    sqlite.write("app.py", source)
+    sqlite.approve(target="app.py:answer")
+    assert message in sqlite.run("promote", "support", sqlite.push(), code=2).err
+    assert sqlite.json("runs") == []
