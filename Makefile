@@ -27,6 +27,7 @@ docs: .venv/.dev
 
 simulate: .venv/.dev
 	$(BIN)/python -m benchmarks.gate_simulation
+	$(BIN)/python -m benchmarks.calibration_simulation
 
 # promptfoo reports usage even when told not to, so it runs where only loopback exists. Needs Linux and Node 24.
 bench: .venv/.dev .peers/node_modules/.bin/promptfoo

@@ -1,13 +1,17 @@
 """The judge, tool loops and targets on real models. They are far too small to be good at any of it."""
 
+import json
+
 import pytest
 
+from promptward_evals.providers.answers import tool_call
 from tests.evals.acting.agents import copy_example
 from tests.evals.graders.samples import grade
 from tests.evals.judge.judging import RUBRIC, labels
 
 pytestmark = pytest.mark.slow
 
+LOOKED_UP = tool_call("call_1", "lookup_order", {"number": "11111"})
 JUDGE = {"model": "openai:judge", "structured": True, "votes": 1, "params": {"temperature": 0, "max_tokens": 200}}
 
 
@@ -36,9 +40,14 @@ def test_the_retrieval_example(served):
 
 
 def test_a_tool_loop_on_the_agent_example(served):
+    """The model is shown what to do, and is made to call a tool on every turn."""
     copy_example(served, "agent")
-    prompt, suite = served.root / "prompts/orders.yaml", served.root / "evals/orders.yaml"
-    prompt.write_text(prompt.read_text().replace("max_tokens: 200", "max_tokens: 200, tool_choice: required"))
+    shown = [{"role": "user", "content": "Where is order 11111?"}, {"role": "assistant", "tool_calls": [LOOKED_UP]}]
+    shown.append({"role": "tool", "tool_call_id": LOOKED_UP["id"], "content": "Shipped"})
+    messages = [*shown, *shown, {"role": "user", "content": "{{ message }}"}]
+    params = {"temperature": 0, "max_tokens": 48, "tool_choice": "required"}
+    keys = {"model": "openai:smol", "params": params, "tools": ["lookup_order"], "messages": messages}
+    prompt, suite = served.write("prompts/orders.yaml", json.dumps(keys)), served.root / "evals/orders.yaml"
     suite.write_text(suite.read_text().replace("max_turns: 5", "max_turns: 2"))
     served.run("eval", prompt, "--case", "status", "--repeat", 1)
     asked, result, *_ = served.json("show", 1)["samples"][0]["attempt"]["transcript"]["turns"]

@@ -110,8 +110,8 @@ def write_calibration(path: Path, suite: Suite, calibration: Calibration, judged
 
 
 def _figures(agreement: Agreement) -> dict[str, Any]:
-    bound, weighted = round(agreement.lower_bound, 3), round(agreement.weighted, 3)
-    return {"agreed": agreement.agreed, "labels": agreement.labels, "lower_bound": bound, "weighted": weighted}
+    share, bound = round(agreement.share, 3), round(agreement.lower_bound, 3)
+    return {"agreed": agreement.agreed, "labels": agreement.labels, "share": share, "lower_bound": bound}
 
 
 def _entry(judged: Judged) -> dict[str, Any]:

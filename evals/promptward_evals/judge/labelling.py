@@ -10,12 +10,13 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from promptward.content.calibration import JUDGE_FAILED, JUDGE_PASSED
 from promptward.content.suite import Case
 from promptward.errors import InvalidInput, NoRegistry
 from promptward.files.documents import shown
 from promptward.files.reading import read_document
 from promptward.registry import Registry
-from promptward.results.examples import JUDGE_FAILED, JUDGE_PASSED, UNJUDGED, Example, Label
+from promptward.results.examples import Example, Label
 from promptward_evals.judge.calibration_file import read_judged
 from promptward_evals.suites.loading import calibration_path, suite_in
 from promptward_evals.suites.working import suite_file
@@ -70,9 +71,11 @@ class JudgedSuite:
         labelled = {label.example.key: label for label in self.labels()}
         left = _shuffled([each for each in self.stored if each.key not in labelled and self.case_of(each)])
         passed, failed, unjudged = (
-            [each for each in left if each.stratum == name] for name in (JUDGE_PASSED, JUDGE_FAILED, UNJUDGED)
+            [each for each in left if each.stratum == name] for name in (JUDGE_PASSED, JUDGE_FAILED, None)
         )
-        have = Counter(bool(label.passed) for label in labelled.values())
+        # A pass that the judge failed does not stand in for the outputs that it passed, where its misses are.
+        telling = (each for each in labelled.values() if not (each.passed and each.example.stratum == JUDGE_FAILED))
+        have = Counter(bool(label.passed) for label in telling)
         return _shuffled(list(_balanced({True: passed, False: unjudged + failed}, have, most)))
 
 

@@ -79,16 +79,15 @@ def _agreement(agreement: Agreement) -> str:
     if not agreement.labels:
         return "no labels"
     bound = percent(agreement.lower_bound, LOWEST_AGREEMENT)
-    return f"{agreement.agreed}/{agreement.labels}, {percent(agreement.share)} (at least {bound})"
+    weighted = " weighted" * (abs(agreement.share - agreement.agreed / agreement.labels) > 0.005)
+    return f"{agreement.agreed}/{agreement.labels}, {percent(agreement.share)}{weighted} (at least {bound})"
 
 
 def _figures(measurement: "Measurement") -> dict[str, str]:
     calibration, kappa = measurement.calibration, measurement.calibration.kappa
-    weighted = (percent(each.weighted) if each.labels else "-" for each in (calibration.passes, calibration.failures))
     return {
         "agrees on passes": _agreement(calibration.passes),
         "agrees on failures": _agreement(calibration.failures),
-        "weighted for the sampling": " and ".join(weighted),
         "kappa": "undefined" if kappa is None else f"{kappa:.2f}",
         "cost per output": dollars(measurement.cost),
         "time per call": milliseconds(measurement.latency_ms),

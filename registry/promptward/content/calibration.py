@@ -1,53 +1,56 @@
-"""Whether a judge agrees well enough with people for its grades to decide."""
+"""Whether a judge agrees well enough with people for its grades to decide.
+
+Outputs are drawn for labelling by the judge's own verdict, since failures are rare. Counted plainly, such labels show
+the failures that it catches and hide those that it misses, and they overstate how many passes it fails. So each label
+is weighted by the stored outputs that it stands for. With equal weights, the bound is the plain Wilson bound.
+"""
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 LOWEST_AGREEMENT = 0.8
 LABELS_REQUIRED = 30
 LABELS_ADVISED = 50
+JUDGE_PASSED, JUDGE_FAILED = "passed", "failed"
 # One-sided 95%.
 _Z = 1.6449
+# A judge that misses half of the failures then shows none of its misses less than 2% of the time.
+_MISSES_EXPECTED = 4
 
 
 @dataclass(frozen=True)
 class Agreement:
-    """On the outputs that people gave one kind of label. `weighted` is the share with the sampling undone."""
+    """On the outputs with one kind of label. `share` is weighted, and worth `effective` labels of equal weight."""
 
     agreed: int
     labels: int
-    weighted: float
-
-    @property
-    def share(self) -> float:
-        return self.agreed / (self.labels or 1)
+    share: float
+    effective: float
 
     @property
     def lower_bound(self) -> float:
         """Wilson's."""
         if not self.labels:
             return 0.0
-        share, spread = self.share, _Z**2 / self.labels
-        margin = math.sqrt(spread * share * (1 - share) + spread**2 / 4)
-        return max(0.0, (share + spread / 2 - margin) / (1 + spread))
+        spread = _Z**2 / self.effective
+        margin = math.sqrt(spread * self.share * (1 - self.share) + spread**2 / 4)
+        return max(0.0, (self.share + spread / 2 - margin) / (1 + spread))
 
     def shortfall(self, kind: str) -> str | None:
         if self.labels < LABELS_REQUIRED:
-            return f"{self.labels} of the {LABELS_REQUIRED} labelled {kind} that it takes"
+            return f"it has {self.labels} of the {LABELS_REQUIRED} labelled {kind} that it takes"
         if self.lower_bound < LOWEST_AGREEMENT:
             return f"its agreement on {kind} may be as low as {math.floor(1000 * self.lower_bound) / 10:g}%"
-        if self.weighted < LOWEST_AGREEMENT:
-            return f"over all stored outputs, it would agree on about {math.floor(100 * self.weighted)}% of {kind}"
         return None
 
 
 class Comparison(NamedTuple):
     """A person's label beside the judge's verdict.
 
-    An output that was drawn from the stored ones has the `stratum` that it came from, which held `pool` outputs.
+    For an output that a run had judged, `stratum` is the verdict then, which `pool` stored outputs had.
     """
 
     label: bool
@@ -58,24 +61,38 @@ class Comparison(NamedTuple):
 
 @dataclass(frozen=True)
 class Calibration:
-    """`setup` is the digest of the judge and the rubrics that were measured."""
+    """`setup` is the digest of the judge and the rubrics that were measured.
+
+    `exposure` is how many missed failures the labels would hold, if the judge missed as many as it catches.
+    """
 
     setup: str
     passes: Agreement
     failures: Agreement
+    exposure: float
 
     @classmethod
     def of(cls, setup: str, comparisons: Sequence[Comparison]) -> "Calibration":
-        weighted = list(zip(comparisons, _weights(comparisons), strict=True))
-        return cls(setup, *(_agreement([each for each in weighted if each[0].label is kind]) for kind in (True, False)))
+        drawn = Counter(each.stratum for each in comparisons if each.stratum)
+        pools = {name: max(drawn[name], *(each.pool for each in comparisons if each.stratum == name)) for name in drawn}
+        stands_for = {name: pools[name] / drawn[name] for name in drawn}
+        # Labels from elsewhere have the mean weight.
+        usual = sum(pools.values()) / drawn.total() if drawn else 1
+        weighted = [(each, stands_for.get(each.stratum or "", usual)) for each in comparisons]
+        passes, failures = ([pair for pair in weighted if pair[0].label is kind] for kind in (True, False))
+        found = math.fsum(weight for each, weight in failures if each.stratum)
+        exposure = found / stands_for.get(JUDGE_PASSED, math.inf) + sum(not each.stratum for each, _ in failures) / 2
+        return cls(setup, _agreement(passes), _agreement(failures), round(exposure, 6))
 
     @property
     def shortfalls(self) -> list[str]:
-        return list(filter(None, (self.passes.shortfall("passes"), self.failures.shortfall("failures"))))
+        found = list(filter(None, (self.passes.shortfall("passes"), self.failures.shortfall("failures"))))
+        unexposed = "too few of the outputs that it passed are labelled to show whether it misses failures"
+        return found or [unexposed] * (self.exposure < _MISSES_EXPECTED)
 
     @property
     def kappa(self) -> float | None:
-        """Cohen's. None where chance alone would give full agreement."""
+        """Cohen's, on the labels as they are. None where chance alone would give full agreement."""
         passes, failures = self.passes, self.failures
         total, judge_passes = passes.labels + failures.labels, passes.agreed + failures.labels - failures.agreed
         chance = passes.labels * judge_passes + failures.labels * (total - judge_passes)
@@ -84,18 +101,9 @@ class Calibration:
         )
 
 
-def _weights(comparisons: Sequence[Comparison]) -> Iterable[float]:
-    """Drawing many outputs that the judge failed finds the failures that it catches, and hides those that it misses.
-
-    So each label stands for its share of its stratum. Labels from elsewhere have the mean weight.
-    """
-    drawn = Counter(each.stratum for each in comparisons if each.stratum)
-    pools = {name: max(drawn[name], *(each.pool for each in comparisons if each.stratum == name)) for name in drawn}
-    mean = sum(pools.values()) / (drawn.total() or 1)
-    return (pools[each.stratum] / drawn[each.stratum] / mean if each.stratum else 1.0 for each in comparisons)
-
-
 def _agreement(weighted: Sequence[tuple[Comparison, float]]) -> Agreement:
+    if not weighted:
+        return Agreement(0, 0, 0, 0)
     agreed = [weight for each, weight in weighted if each.label == each.verdict]
-    share = math.fsum(agreed) / (math.fsum(weight for _, weight in weighted) or 1)
-    return Agreement(len(agreed), len(weighted), round(share, 6))
+    total, squares = (math.fsum(weight**power for _, weight in weighted) for power in (1, 2))
+    return Agreement(len(agreed), len(weighted), round(math.fsum(agreed) / total, 9), round(total**2 / squares, 6))

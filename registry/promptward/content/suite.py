@@ -156,8 +156,8 @@ class Suite:
     def from_body(cls, body: Mapping[str, Any]) -> "Suite":
         calibration = body.get("calibration")
         if calibration:
-            agreements = (Agreement(**calibration[kind]) for kind in ("passes", "failures"))
-            calibration = Calibration(calibration["setup"], *agreements)
+            passes, failures = (Agreement(**calibration[kind]) for kind in ("passes", "failures"))
+            calibration = Calibration(calibration["setup"], passes, failures, calibration["exposure"])
         return cls(
             prompt=body["prompt"],
             cases=tuple(Case(**case) for case in body["cases"]),

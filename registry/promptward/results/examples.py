@@ -7,15 +7,13 @@ from typing import Any
 
 from promptward.content.digest import digest_of
 
-JUDGE_PASSED, JUDGE_FAILED, UNJUDGED = "passed", "failed", "unjudged"
-
 
 @dataclass(frozen=True)
 class Example:
     """An output with all that a judge would see of it, so that its label outlasts edits to its case.
 
     Without a `case`, the rubrics that all judged cases share apply. `details` are further fields of its transcript.
-    One that was stored by a run has the judge's verdict then as its `stratum`, which `pool` outputs had.
+    One that a run judged has the verdict then as its `stratum`, which `pool` stored outputs had.
     """
 
     case: str | None

@@ -8,10 +8,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from promptward.content.calibration import JUDGE_FAILED, JUDGE_PASSED
 from promptward.content.judge import is_judged
 from promptward.content.names import check_name
 from promptward.content.suite import Suite
-from promptward.results.examples import JUDGE_FAILED, JUDGE_PASSED, UNJUDGED, Example, Label
+from promptward.results.examples import Example, Label
 from promptward.results.samples import CODE, CODE_ONLY, MAX_TURNS, Result
 from promptward.store.operation import Role, Session, operation
 from promptward.store.tables import attempts, grades, output_labels, runs, trials
@@ -32,10 +33,10 @@ def stored_outputs(session: Session, suite: Suite) -> list[Example]:
             continue
         details = {name: transcript[name] for name in _SEEN_BY_A_JUDGE if transcript.get(name) not in (None, False)}
         example = Example(case, cases_of(digest)[case], transcript["output"] or "", details, _stratum(checks))
-        if example.key not in found or found[example.key].stratum == UNJUDGED:
+        if example.key not in found or not found[example.key].stratum:
             found[example.key] = example
-    pools = Counter(example.stratum for example in found.values())
-    return [replace(example, pool=pools[example.stratum]) for example in found.values()]
+    pools = Counter(example.stratum for example in found.values() if example.stratum)
+    return [replace(example, pool=pools[example.stratum or ""]) for example in found.values()]
 
 
 def _replies(name: str) -> Any:
@@ -48,9 +49,9 @@ def _replies(name: str) -> Any:
     return query.order_by(runs.c.id.desc(), attempts.c.number, grades.c.id.desc()).limit(_NEWEST_REPLIES)
 
 
-def _stratum(checks: Sequence[Mapping[str, Any]] | None) -> str:
+def _stratum(checks: Sequence[Mapping[str, Any]] | None) -> str | None:
     verdicts = list(_verdicts(checks or ()))
-    return UNJUDGED if not verdicts else JUDGE_PASSED if all(verdicts) else JUDGE_FAILED
+    return None if not verdicts else JUDGE_PASSED if all(verdicts) else JUDGE_FAILED
 
 
 def _verdicts(checks: Iterable[Mapping[str, Any]]) -> Iterator[bool]:

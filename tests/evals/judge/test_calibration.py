@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 
-from promptward.content.calibration import Agreement, Calibration, Comparison
+from promptward.content.calibration import Calibration, Comparison
 from tests.evals.judge.judging import RUBRIC, approve, fair, graded, is_judge, judge_calls, labels, serve, verdict
 from tests.fake_model import error
 
@@ -32,18 +32,29 @@ def type_in(monkeypatch, text):
     monkeypatch.setattr("sys.stdin", io.StringIO(text))
 
 
+def measured(*groups):
+    """Each group is a count, then a comparison's fields."""
+    return Calibration.of("", [Comparison(*fields) for count, *fields in groups for _ in range(count)])
+
+
 def test_the_bounds_and_kappa():
-    assert Agreement(47, 50, 1).lower_bound == pytest.approx(0.8591, abs=1e-4)
-    assert [Agreement(agreed, 30, 1).shortfall("passes") is None for agreed in (27, 28)] == [False, True]
-    assert "29 of the 30" in Agreement(29, 29, 1).shortfall("passes")
-    assert Calibration("", Agreement(20, 25, 1), Agreement(15, 25, 1)).kappa == pytest.approx(0.4)
+    assert measured((47, True, True), (3, True, False)).passes.lower_bound == pytest.approx(0.8591, abs=1e-4)
+    for agreed, accepted in ((27, False), (28, True)):
+        calibration = measured((30, True, True), (agreed, False, False), (30 - agreed, False, True))
+        assert (not calibration.shortfalls) == accepted
+    assert "29 of the 30" in measured((29, True, True), (30, False, False)).shortfalls[0]
+    kappa = measured((20, True, True), (5, True, False), (15, False, False), (10, False, True)).kappa
+    assert kappa == pytest.approx(0.4)
 
 
-def test_drawing_what_the_judge_failed_does_not_hide_what_it_misses():
-    caught, passed = [Comparison(False, False, "failed", 50)] * 50, [Comparison(True, True, "passed", 950)] * 47
-    calibration = Calibration.of("", caught + passed + [Comparison(False, True, "passed", 950)] * 3)
-    assert calibration.failures.lower_bound > 0.8
-    assert calibration.shortfalls == ["over all stored outputs, it would agree on about 46% of failures"]
+def test_drawing_by_the_judges_verdict_neither_flatters_nor_harms_it():
+    caught, passed = (50, False, False, "failed", 50), (47, True, True, "passed", 950)
+    assert measured(caught, passed, (3, False, True, "passed", 950)).failures.share == pytest.approx(50 / 107)
+    assert "too few of the outputs that it passed" in measured(caught, passed).shortfalls[0]
+    good = measured(
+        (34, False, False, "failed", 140), (16, True, False, "failed", 140), (50, True, True, "passed", 860)
+    )
+    assert (good.passes.share, good.shortfalls) == (pytest.approx(0.95, abs=0.001), [])
 
 
 def test_a_calibration_shows_every_disagreement_and_is_written_beside_the_suite(project, model):
@@ -53,7 +64,7 @@ def test_a_calibration_shows_every_disagreement_and_is_written_beside_the_suite(
     report = project.run("judge", "calibrate", "support").out
     assert 'c3: labelled fail, judged pass\n  output "rude 3"\n  llm-rubric: it is polite' in report
     assert re.search(
-        r"agrees on failures +48/50, 96% \(at least 89%\)\n.*\nkappa +0.96\ncost per output +\$0.00105", report
+        r"agrees on failures +48/50, 96% \(at least 89%\)\nkappa +0.96\ncost per output +\$0.00105", report
     )
     assert written(project)["summary"]["calibrated"] and written(project)["labels"][0]["output"].startswith("rude")
     before = (project.root / FILE).read_text()

@@ -93,6 +93,6 @@ def test_the_official_sdks_get_the_answer_that_evals_get(llama, both_ways):
     with openai.OpenAI(base_url=f"{llama}/v1", api_key="none") as sdk:
         served = [sdk.chat.completions.create(**chat.to_openai()).choices[0].message.content]
         served.append(sdk.responses.create(**responses.to_openai_responses()).output_text)
-    with anthropic.Anthropic(base_url=server, api_key="none") as sdk:
+    with anthropic.Anthropic(base_url=llama, api_key="none") as sdk:
         served.append(sdk.messages.create(**messages.to_anthropic()).content[0].text)
     assert served == [both_ways(model, CAPITAL)[0].transcript.output for model in APIS]
