@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from io import StringIO
 from pathlib import Path
 
+from promptward.errors import InvalidInput
 from promptward.files.reading import read_text
+from promptward_evals.redaction import Secrets, environment_secrets
 
 
 def load_env_files(paths: Iterable[Path], *, override: bool) -> None:
@@ -17,3 +20,14 @@ def load_env_files(paths: Iterable[Path], *, override: bool) -> None:
         values = dotenv_values(stream=StringIO(read_text(path)), interpolate=False)
         loaded |= {name: value for name, value in values.items() if value is not None}
     os.environ.update({name: value for name, value in loaded.items() if override or name not in os.environ})
+
+
+def project_secrets(root: Path) -> Secrets:
+    """Those that an application which runs here may know: in the environment, and in the project's env files."""
+    from dotenv import dotenv_values
+
+    found = list(environment_secrets())
+    for path in (*root.glob(".env*"), *root.glob("*/.env")):
+        with suppress(InvalidInput):
+            found += environment_secrets(dotenv_values(stream=StringIO(read_text(path)), interpolate=False))
+    return Secrets(found).distinctive

@@ -10,11 +10,10 @@ from promptward.content.suite import Suite
 from promptward.errors import InvalidInput, NoRegistry, NotFound
 from promptward.files import YAML_SUFFIXES
 from promptward.files.documents import shown
-from promptward.files.reading import read_document
 from promptward.project import find_root
 from promptward.registry import Registry
-from promptward_evals.suites.loading import CALIBRATION_SUFFIX, load_suite
-from promptward_evals.suites.working import suite_file
+from promptward_evals.suites.loading import load_suite
+from promptward_evals.suites.working import project_documents, suite_file
 
 
 @dataclass(frozen=True)
@@ -53,16 +52,11 @@ def lint_suite(suite: str | Path, *, registry: Registry | None = None) -> Linted
 
 def project_suites() -> list[Path]:
     """The files under evals/ that are suites, and not the cases, schemas or calibrations beside them."""
-    paths = sorted(path for path in (find_root() / "evals").rglob("*") if path.suffix.lower() in YAML_SUFFIXES)
-    if not (suites := [path for path in paths if not path.name.endswith(CALIBRATION_SUFFIX) and _is_a_suite(path)]):
+    if not (suites := [path for path, value in project_documents() if value is None or _is_a_suite(value)]):
         raise NotFound("There is no suite under evals/. Name a suite's file.")
     return suites
 
 
-def _is_a_suite(path: Path) -> bool:
-    try:
-        value = read_document(path).value
-    except InvalidInput:
-        return True
-    is_a_config = isinstance(value, dict) and "prompts" in value and bool(value.keys() & {"providers", "targets"})
-    return isinstance(value, dict) and bool(value.keys() & {"tests", "gate"}) and not is_a_config
+def _is_a_suite(value: object) -> bool:
+    keys = value.keys() if isinstance(value, dict) else set[str]()
+    return bool(keys & {"tests", "gate"}) and not ("prompts" in keys and keys & {"providers", "targets"})

@@ -64,7 +64,7 @@ def _plan(matchup: Matchup, evidence: Evidence, rules: Rules, first: int, bench:
     limit = f"at most {most:,} in all, plus {bench.extras}"
     if options.max_calls is not None and options.max_calls <= most:
         limit = f"at most {options.max_calls:,} in all (--max-calls)"
-    return f"{matchup.candidate} {against}, on {len(evidence.cases):,} cases. {first:,} model calls first, {limit}."
+    return f"{matchup.candidate} {against}, on {len(evidence.sampled):,} cases. {first:,} model calls first, {limit}."
 
 
 def _title(need: Need) -> str:

@@ -3,9 +3,9 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar, cast
 from urllib.parse import quote, quote_plus
 
@@ -17,6 +17,10 @@ REAL_KEY_CHARACTERS = 16
 _TRACE = 10
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(?:^|://)[^/:@\s]*:([^/@\s]{6,})@")
+
+
+def is_distinctive(secret: str) -> bool:
+    return len(secret) >= REAL_KEY_CHARACTERS or (len(secret) >= 8 and not secret.isalpha())
 
 
 def _spellings(secret: str) -> list[str]:
@@ -36,9 +40,9 @@ def redactor(secrets: Iterable[str]) -> Callable[[str], str]:
     return redact
 
 
-def environment_secrets() -> Iterator[str]:
-    for name, value in os.environ.items():
-        if value.isascii():
+def environment_secrets(variables: Mapping[str, str | None] = os.environ) -> Iterator[str]:
+    for name, value in variables.items():
+        if value and value.isascii():
             yield from _URL_PASSWORD.findall(value)
             if _SECRET_NAME.search(name) and len(value.strip()) >= REAL_KEY_CHARACTERS:
                 yield value.strip()
@@ -48,12 +52,25 @@ class Secrets:
     """Removes known secrets from nested data."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        self._known = known = set(secrets)
+        self._known: set[str] = set()
+        self.add(secrets)
+
+    def add(self, secrets: Iterable[str]) -> None:
+        known = self._known.union(secrets)
+        if known and known == self._known:
+            return
+        self._known = known
         self._redact = redactor(known)
+        vars(self).pop("distinctive", None)
         self._printed = {repr(form)[1:-1] for secret in known for form in _spellings(secret)}
 
     def __bool__(self) -> bool:
         return bool(self._printed)
+
+    @cached_property
+    def distinctive(self) -> "Secrets":
+        """For text that is still to be graded: a password such as `postgres` occurs in honest text too."""
+        return Secrets(filter(is_distinctive, self._known))
 
     def removed_from(self, value: T) -> T:
         """Whatever held no secret is returned as the same object."""

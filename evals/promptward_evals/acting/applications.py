@@ -11,19 +11,21 @@ from typing import Any
 
 from promptward import limits
 from promptward.client import under_test
+from promptward.content.judge import flattened
 from promptward.content.prompt import Prompt, Request
 from promptward.content.suite import Case
 from promptward.content.target import Application
 from promptward.content.values import values_for
 from promptward.errors import InvalidInput, did_you_mean
 from promptward.results.samples import REPLIES, Result
-from promptward_evals.acting.locations import entry_of, import_roots, names_a_path
+from promptward_evals.acting.locations import entry_of, import_roots, named_file
 from promptward_evals.acting.results import is_described, refusal, reply_to
 from promptward_evals.acting.watched import Watched
 from promptward_evals.acting.workspace import TooMuchLeft, Workspace
+from promptward_evals.graders.assertions import filled_value
 from promptward_evals.providers.http import decode
 from promptward_evals.providers.provider import Provider, Reply
-from promptward_evals.redaction import Secrets, environment_secrets
+from promptward_evals.redaction import Secrets
 from promptward_evals.scripts.programs import run_program
 from promptward_evals.scripts.script import ScriptBroke
 from promptward_evals.scripts.sessions import Sessions
@@ -45,7 +47,7 @@ class RunningApplication:
     capacity: int | None = None
 
     def __init__(self, target: Application, watched: Watched) -> None:
-        self._target, self._watched, self._secrets = target, watched, Secrets(environment_secrets())
+        self._target, self._watched = target, watched
 
     async def start(self, prompt: Prompt, cases: Sequence[Case], timeout: float) -> None:
         """Raises InvalidInput for what would go wrong on every run."""
@@ -62,7 +64,6 @@ class RunningApplication:
         if name := await asyncio.to_thread(self._watched.changed):
             reply = Reply.problem(Result.ERROR, f"{name} changed during the run")
             reply.ends_the_run = True
-        reply.transcript = self._secrets.removed_from(reply.transcript)
         return reply
 
     async def _run(self, prompt: Prompt, case: Case) -> Reply:
@@ -114,7 +115,9 @@ class _OnThisMachine(RunningApplication):
             if (workspace.beside / f"version.json{under_test.FETCHED_SUFFIX}").exists():
                 reply.version_used = True
             if reply.result in REPLIES:
-                reply.transcript.files = await asyncio.to_thread(workspace.left) | (reply.transcript.files or {})
+                reply.transcript.files = await asyncio.to_thread(workspace.left, _files_named(case)) | (
+                    reply.transcript.files or {}
+                )
             return reply
 
     async def _call(self, prompt: Prompt, case: Case, workspace: Workspace, environment: dict[str, str]) -> Reply:
@@ -124,25 +127,28 @@ class _OnThisMachine(RunningApplication):
 class PythonFunction(_OnThisMachine):
     """Its parameters are filled by name: from the case's vars, else from `_SUPPLIED`."""
 
-    def __init__(self, target: Application, watched: Watched, registry_url: str, concurrency: int) -> None:
+    def __init__(
+        self, target: Application, watched: Watched, registry_url: str, secrets: Secrets, concurrency: int
+    ) -> None:
         super().__init__(target, watched, registry_url)
         self._entry, self.endpoint = entry_of(target, self._root), f"python:{target.python}"
-        self._sessions = Sessions(import_roots(target, self._root), concurrency)
+        self._sessions = Sessions(
+            import_roots(target, self._root), None if self._cwd else self._root, secrets, concurrency
+        )
         self.capacity = self._sessions.capacity
 
     async def start(self, prompt: Prompt, cases: Sequence[Case], timeout: float) -> None:
         try:
             with Workspace(cases[0].options.get("files", {})) as workspace:
-                opened = self._sessions.open(self._cwd or workspace.folder, await self._prepare(workspace, prompt))
-                async with asyncio.timeout(timeout), opened as session:
-                    answer = await session.ask(*self._entry, None)
-        except (ScriptBroke, TimeoutError) as error:
-            answer = {"raised": str(error) or f"it took more than {timeout:g} s"}
-        if "raised" in answer:
-            raise InvalidInput(f"The target {self._target} cannot be loaded: {self._explained(answer['raised'])}")
-        self._parameters = answer["returned"]
+                environment = await self._prepare(workspace, prompt)
+                self._loaded = await self._sessions.load(
+                    self._cwd or workspace.folder, environment, self._entry, timeout
+                )
+        except ScriptBroke as error:
+            raise InvalidInput(f"The target {self._target} cannot be loaded: {self._explained(str(error))}") from error
+        await asyncio.to_thread(self._watched.add_code, self._loaded.files)
         for case in cases:
-            for name in self._parameters["required"]:
+            for name in self._loaded.required:
                 if name not in _SUPPLIED and not values_for(case.vars, [name]):
                     advice = did_you_mean(name, case.vars) or f" It can also take {', '.join(_SUPPLIED)}."
                     raise InvalidInput(f"The target needs {name!r}, and the case {case.id} has no such var.{advice}")
@@ -150,13 +156,13 @@ class PythonFunction(_OnThisMachine):
     def _explained(self, error: str) -> str:
         lost = error.startswith("FileNotFoundError") and not self._cwd
         advice = ". It runs in a new folder, which holds only the files under `watch:` and the case's `files`"
-        return self._secrets.removed_from(error) + advice * lost
+        return error + advice * lost
 
     async def _call(self, prompt: Prompt, case: Case, workspace: Workspace, environment: dict[str, str]) -> Reply:
-        names = self._parameters["names"]
+        names = self._loaded.names
         supplied = {"vars": case.vars, "session": workspace.session, "workspace": str(workspace.folder)}
         named = {name: supplied[name] for name in names if name in supplied} | values_for(case.vars, names)
-        named = case.vars | named if self._parameters["takes_any"] else named
+        named = case.vars | named if self._loaded.takes_any else named
         call: dict[str, Any] = {
             "arguments": [],
             "named": named,
@@ -184,9 +190,7 @@ class Command(_OnThisMachine):
 
     def __init__(self, target: Application, watched: Watched, registry_url: str) -> None:
         super().__init__(target, watched, registry_url)
-        self._words = [
-            str(self._root / each) if names_a_path(each, self._root) else each for each in target.command or ()
-        ]
+        self._words = [str(named_file(each, target, self._root) or each) for each in target.command or ()]
         self.endpoint = f"command:{target}"
         folders = [*map(str, import_roots(target, self._root)), *filter(None, [os.environ.get("PYTHONPATH")])]
         self._environment = dict(os.environ, PYTHONPATH=os.pathsep.join(folders))
@@ -200,6 +204,12 @@ class Command(_OnThisMachine):
             if is_described(value := decode(printed)):
                 return reply_to(prompt, value)
         return reply_to(prompt, printed)
+
+
+def _files_named(case: Case) -> list[str]:
+    assertions = [*case.assertions, *flattened(case.assertions)]
+    named = (each.get("value") if "file-exists" in each["type"] else each.get("file") for each in assertions)
+    return [str(filled_value(name, case)).removeprefix("./") for name in named if name]
 
 
 def sent(prompt: Prompt, case: Case, session: str) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from pathlib import Path
 from promptward.content.target import Application
 
 
-def module_file(module: str, root: Path) -> Path | None:
+def _module_file(module: str, folders: list[Path]) -> Path | None:
     parts = module.split(".")
-    bases = [folder.joinpath(*parts) for folder in (root, root / "src")]
+    bases = [folder.joinpath(*parts) for folder in folders]
     paths = (
         path
         for base in bases
@@ -23,11 +23,11 @@ def entry_of(target: Application, root: Path) -> tuple[str, str]:
     if not place.endswith(".py"):
         return place, function
     path = root / place
-    parts = path.with_suffix("").relative_to(_above_packages(path)).parts
+    parts = path.with_suffix("").relative_to(above_packages(path)).parts
     return ".".join(parts) if len(parts) > 1 else str(path), function
 
 
-def _above_packages(path: Path) -> Path:
+def above_packages(path: Path) -> Path:
     return next(folder for folder in path.parents if not (folder / "__init__.py").is_file())
 
 
@@ -39,16 +39,26 @@ def names_a_path(word: str, folder: Path) -> bool:
         return False
 
 
+def named_file(word: str, target: Application, root: Path) -> Path | None:
+    folders = (root, root / (target.cwd or ""))
+    return next((folder / word for folder in folders if names_a_path(word, folder)), None)
+
+
+def _usual_roots(target: Application, root: Path) -> list[Path]:
+    folders = dict.fromkeys([root / (target.cwd or ""), root])
+    return [each for folder in folders for each in (folder, folder / "src") if each.is_dir()]
+
+
 def code_files(target: Application, root: Path) -> list[Path]:
     words = target.command or []
     modules = [word for before, word in pairwise(words) if before == "-m"]
-    files = [root / word for word in words if names_a_path(word, root)]
+    files = list(filter(None, (named_file(word, target, root) for word in words)))
     if target.python:
         place = target.python.rpartition(":")[0]
         files, modules = ([root / place], []) if place.endswith(".py") else ([], [place])
-    return [*files, *filter(None, (module_file(module, root) for module in modules))]
+    return [*files, *filter(None, (_module_file(module, _usual_roots(target, root)) for module in modules))]
 
 
 def import_roots(target: Application, root: Path) -> list[Path]:
-    own = (_above_packages(path) for path in code_files(target, root) if path.suffix == ".py")
-    return list(dict.fromkeys([*own, root, *filter(Path.is_dir, [root / "src"])]))
+    own = (above_packages(path) for path in code_files(target, root) if path.suffix == ".py")
+    return list(dict.fromkeys([*own, *_usual_roots(target, root)]))

@@ -23,7 +23,11 @@ def is_described(value: Any) -> bool:
 
 
 def reply_to(prompt: Prompt, value: Any) -> Reply:
-    result = value if is_described(value) else {"output": value}
+    result = dict(value) if is_described(value) else {"output": value}
+    # An SDK's message has no list where there is no call, and no text where there is one.
+    if "tool_calls" in result:
+        result["tool_calls"] = result["tool_calls"] or []
+        result["output"] = "" if result["output"] is None and result["tool_calls"] else result["output"]
     if result.get("digest", prompt.digest) != prompt.digest:
         return Reply.problem(Result.ERROR, f"the target used the digest {str(result['digest'])[:12]}, not {prompt}")
     if result.get("error") and type(result.get("status")) is int:

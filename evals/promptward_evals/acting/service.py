@@ -28,7 +28,7 @@ class Service(RunningApplication):
         self._headers = {"content-type": "application/json"} | given
         secrets = [value.rpartition(" ")[2] for name, value in given.items() if CREDENTIAL.search(name)]
         self._http = Transport(str(self._url), secrets)
-        self.endpoint = self._secrets.removed_from(self._http.public_url)
+        self.endpoint = self._http.redact(self._http.public_url)
 
     async def _run(self, prompt: Prompt, case: Case) -> Reply:
         body = sent(prompt, case, uuid.uuid4().hex) | {"files": case.options.get("files", {})}

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from promptward.content.prompt import Message
@@ -16,7 +17,7 @@ from promptward_evals.graders.expectation import compact_json
 from promptward_evals.graders.tool_calls import Call, calls_in, fault_in, holds
 from promptward_evals.providers.answers import made_up_id
 from promptward_evals.providers.provider import Reply
-from promptward_evals.redaction import Secrets, environment_secrets
+from promptward_evals.redaction import Secrets
 from promptward_evals.running.caller import Caller, Record
 from promptward_evals.running.job import Job
 from promptward_evals.scripts.runtime import FILE_SECONDS, Runtime
@@ -28,32 +29,28 @@ Compute = Callable[[Call], Awaitable[Any]]
 
 
 class ToolLoop:
-    def __init__(self, agent: Agent | None, runtime: Runtime, concurrency: int) -> None:
+    def __init__(self, agent: Agent | None, runtime: Runtime, root: Path, secrets: Secrets, concurrency: int) -> None:
         self._always, self._agent = agent is not None, agent or Agent()
         self._script = tools_script(self._agent.tools) if self._agent.tools else None
         self._file = str(runtime.path_of(self._script.file or "")) if self._script else ""
-        self._sessions = Sessions([], concurrency)
-        self._secrets = Secrets(environment_secrets())
+        self._sessions = Sessions([root, root / "src"], root, secrets, concurrency)
 
     def runs(self, case: Case) -> bool:
         return self._always or "toolResults" in case.options
 
-    async def check(self, case: Case) -> None:
-        if not self._script:
-            return
+    async def check(self, case: Case) -> list[Path]:
+        """Returns the Python files that the function imports."""
+        if not (script := self._script):
+            return []
         try:
             with Workspace(case.options.get("files", {})) as workspace:
-                async with (
-                    asyncio.timeout(FILE_SECONDS),
-                    self._sessions.open(workspace.folder, workspace.environment) as session,
-                ):
-                    answer = await session.ask(self._file, str(self._script.function), None)
-        except (ScriptBroke, TimeoutError) as error:
-            answer = {"raised": str(error) or "a timeout"}
-        if "raised" in answer:
-            raise InvalidInput(f"{self._script} cannot be loaded: {self._secrets.removed_from(answer['raised'])}")
-        if len(answer["returned"]["names"]) != len(self._script.parameters):
-            raise InvalidInput(f"{self._script} should take the parameters {', '.join(self._script.parameters)}.")
+                entry = self._file, str(script.function)
+                loaded = await self._sessions.load(workspace.folder, workspace.environment, entry, FILE_SECONDS)
+        except ScriptBroke as error:
+            raise InvalidInput(f"{script} cannot be loaded: {error}") from error
+        if len(loaded.names) != len(script.parameters):
+            raise InvalidInput(f"{script} should take the parameters {', '.join(script.parameters)}.")
+        return loaded.files
 
     async def run(self, case: Case, job: Job, caller: Caller, record: Record) -> bool:
         """Records every call, and last the reply that stands for the whole loop, if there is one."""
@@ -65,9 +62,8 @@ class ToolLoop:
                 reply.transcript.files = await asyncio.to_thread(workspace.left) if workspace else None
         except (ScriptBroke, TooMuchLeft, OSError) as error:
             who = f"{self._script} " * isinstance(error, ScriptBroke)
-            record(Reply.problem(Result.CRASHED, self._secrets.removed_from(f"{who}{error}")))
+            record(Reply.problem(Result.CRASHED, f"{who}{error}"))
             return False
-        reply.transcript = self._secrets.removed_from(reply.transcript)
         record(reply)
         return True
 
@@ -106,9 +102,9 @@ class ToolLoop:
                 reply.transcript.finish_reason = MAX_TURNS
                 reply.transcript.error = f"it was still calling tools after the limit of {len(replies)} turns"
                 break
-            record(replace(reply, result=Result.TURN, transcript=self._secrets.removed_from(reply.transcript)))
+            record(replace(reply, result=Result.TURN))
             calls = [{**each, "id": each.get("id") or made_up_id(len(turns) + n)} for n, each in enumerate(calls)]
-            turns.append({"role": "assistant", "content": reply.content, "tool_calls": calls})
+            turns.append({"role": "assistant", **reply.turn, "tool_calls": calls})
             for written in calls:
                 call = next(calls_in(written), Call("", {}))
                 result = await _result(call, asked, scripted, compute)

@@ -11,11 +11,12 @@ from pathlib import Path
 from promptward import limits
 from promptward.content.digest import digest_of
 from promptward.content.suite import Suite
+from promptward.content.target import Application
 from promptward.errors import InvalidField, InvalidInput, NoRegistry
 from promptward.registry import Registry
-from promptward_evals.acting.locations import code_files, import_roots
+from promptward_evals.acting.locations import above_packages, code_files, import_roots
 from promptward_evals.acting.workspace import NEVER_READ, files_under
-from promptward_evals.suites.code import imported_by
+from promptward_evals.suites.code import imported_by, required_by
 from promptward_evals.suites.sources import matching
 
 _ENDPOINT = re.compile(r"(OPENAI|AZURE|ANTHROPIC|GOOGLE|OLLAMA|OPENROUTER)_\w*(URL|HOST|ENDPOINT)")
@@ -26,23 +27,37 @@ _QUOTED = re.compile(r"""(?<=["'`])[\w./-]+(?=["'`])""")
 class Watched:
     """`data` are the files under `watch:`, as paths from the root."""
 
-    def __init__(self, suite: Suite, root: Path, registry: Registry) -> None:
+    def __init__(self, suite: Suite, root: Path) -> None:
         self.root, self._suite = root, suite
         try:
             self.data = sorted({name for pattern in suite.watch for name in watched_files(pattern, root)})
         except InvalidField as error:
             raise InvalidInput(f"The suite's `watch:` cannot be read from {root}: {error}") from error
-        names = sorted({*self.data, *(os.path.relpath(path, root) for path in self._code())})
-        if len(names) > limits.WATCHED_FILES:
+        self._states = {name: self._state(name) for name in self.data}
+        self._roots = import_roots(suite.target or Application(), root)
+        self.add_code(code_files(suite.target or Application(), root))
+
+    def add_code(self, files: Iterable[Path]) -> None:
+        """With the user's own modules that they import, even if only inside a function."""
+        pending, seen, walked = list(files), set[Path](), set[Path]()
+        while pending:
+            if (path := Path(os.path.normpath(pending.pop()))) not in seen:
+                seen.add(path)
+                pending += _local_modules(path, self._roots, walked)
+                self._states.setdefault(name := os.path.relpath(path, self.root), self._state(name))
+        if len(self._states) > limits.WATCHED_FILES:
             raise InvalidInput(f"More than the limit of {limits.WATCHED_FILES:,} files are watched.")
-        self._states = {name: self._state(name) for name in names}
+
+    def digest(self, registry: Registry) -> str | None:
+        if not (self._states or self._suite.target):
+            return None
         try:
-            contents = [(name, self._hash(name)) for name in names]
-            others = self._other_prompts(registry) if suite.target else []
+            contents = [(name, self._hash(name)) for name in sorted(self._states)]
+            others = self._other_prompts(registry) if self._suite.target else []
         except OSError as error:
             raise InvalidInput(f"{error.filename} is watched, and cannot be read: {error.strerror}.") from error
         endpoints = sorted((name, url) for name, url in os.environ.items() if _ENDPOINT.fullmatch(name))
-        self.digest = digest_of([contents, others, endpoints if suite.target else None])
+        return digest_of([contents, others, endpoints if self._suite.target else None])
 
     @property
     def data_bytes(self) -> int:
@@ -61,18 +76,6 @@ class Watched:
     def _hash(self, name: str) -> str:
         with (self.root / name).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
-
-    def _code(self) -> set[Path]:
-        """The files that the target names, and the project's own Python modules that they import."""
-        if not (target := self._suite.target):
-            return set()
-        roots, pending = import_roots(target, self.root), code_files(target, self.root)
-        found: set[Path] = set()
-        while pending:
-            if (path := pending.pop()) not in found:
-                found.add(path)
-                pending += _local_modules(path, roots) if path.suffix == ".py" else ()
-        return found
 
     def _other_prompts(self, registry: Registry) -> list[tuple[str, dict[str, int]]]:
         """The labels of each that the application names, since a chain fetches them too."""
@@ -94,14 +97,16 @@ def watched_files(pattern: str, root: Path) -> Iterable[str]:
     return names
 
 
-def _local_modules(path: Path, roots: list[Path]) -> Iterator[Path]:
-    """A package counts whole, which covers relative imports."""
-    try:
-        names = imported_by(ast.parse(path.read_bytes()))
-    except (SyntaxError, ValueError, OSError):
-        return
-    for root in roots:
-        own = path.relative_to(root).parts[:-1][:1] if path.is_relative_to(root) and root == roots[0] else ()
-        for name in {*names, *own}:
-            yield from filter(Path.is_file, [root / f"{name}.py"])
-            yield from (each for each in files_under(root / name) if each.suffix == ".py")
+def _local_modules(path: Path, roots: list[Path], walked: set[Path]) -> Iterator[Path]:
+    """A Python package counts whole, which covers relative imports. Those that were `walked` are passed over."""
+    with suppress(SyntaxError, ValueError, OSError):
+        if re.fullmatch(r"\.[cm]?[jt]s", path.suffix):
+            yield from required_by(path, path.read_text("utf-8"))
+        elif path.suffix == ".py":
+            above, names = above_packages(path), imported_by(ast.parse(path.read_bytes()))
+            places = {root / name for root in (above, *roots) for name in names}
+            places |= {above / name for name in path.relative_to(above).parts[:-1][:1]}
+            for place in places - walked:
+                walked.add(place)
+                yield from filter(Path.is_file, [place.with_name(f"{place.name}.py")])
+                yield from (each for each in files_under(place) if each.suffix == ".py")

@@ -4,7 +4,8 @@ import os
 import shutil
 import uuid
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -49,19 +50,22 @@ class Workspace:
         return {"PROMPTS_WORKSPACE": str(self.folder), "PROMPTS_SESSION": self.session}
 
     def copy_in(self, root: Path, names: Iterable[str]) -> None:
-        """These count as left by the run only if it changes them."""
         for name in names:
             if name not in self._files and is_inside(name):
                 stat = Path(shutil.copy2(root / name, self._place(name))).stat()
                 self._copied[name] = stat.st_mtime_ns, stat.st_size
 
-    def left(self) -> dict[str, Any]:
-        """Links are not followed: what they lead to is not the run's, and may be a secret."""
+    def left(self, wanted: Sequence[str] = ()) -> dict[str, Any]:
+        """A copy that is unchanged counts only if it matches one of `wanted`.
+
+        Links are not followed: what they lead to is not the run's, and may be a secret.
+        """
         files: dict[str, Any] = {}
         size = 0
         for path in sorted(files_under(self.folder)) if not self.folder.is_symlink() else ():
             name, stat = path.relative_to(self.folder).as_posix(), path.lstat()
-            if path.is_symlink() or self._copied.get(name) == (stat.st_mtime_ns, stat.st_size):
+            is_a_copy = self._copied.get(name) == (stat.st_mtime_ns, stat.st_size)
+            if path.is_symlink() or (is_a_copy and not any(fnmatchcase(name, each) for each in wanted)):
                 continue
             if (size := size + stat.st_size) > limits.WORKSPACE_BYTES or len(files) == limits.WORKSPACE_FILES:
                 most = f"{limits.WORKSPACE_FILES:,} files or {limits.WORKSPACE_BYTES // 2**20} MB"

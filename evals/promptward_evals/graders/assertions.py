@@ -24,7 +24,7 @@ Doubt = Callable[[InvalidField], None]
 _PARAMETERS = ("output", "context")
 _DEPEND_ON_THE_TYPE = ("value", "threshold", "config", "assert", "rubricPrompt", "contextTransform")
 _WITH_NESTED_TEMPLATES = ("tool-called", "tool-order", "scale", "llm-rubric")
-_FOR_A_RUBRIC_PROMPT = frozenset({"output", "completion", "input", "rubric", "criteria", "ideal"})
+FOR_A_RUBRIC_PROMPT = frozenset({"output", "completion", "input", "vars", "rubric", "criteria", "ideal"})
 _NORMAL_FORMS = {True: "NFC", "NFC": "NFC", "NFD": "NFD", "NFKC": "NFKC", "NFKD": "NFKD"}
 
 
@@ -133,7 +133,7 @@ def _check_rubric_prompt(messages: Any, case: Case) -> None:
         from promptward.content.analysis import analyse
 
         with under("rubricPrompt"):
-            if absent := sorted(analyse(message["content"]).required - case.vars.keys() - _FOR_A_RUBRIC_PROMPT):
+            if absent := sorted(analyse(message["content"]).required - case.vars.keys() - FOR_A_RUBRIC_PROMPT):
                 raise InvalidField(f"the case {case.id} lacks the variable {', '.join(absent)}")
 
 

@@ -77,11 +77,10 @@ class Grader:
             await self._checker.check(each, case, answer, case.threshold) for each in assertions
         ]
         if case.id not in self._judged:
-            return [await self._concluded(case, attempt, checks, shown, self._scorers.get(case.id))]
-        by_code = await self._concluded(case, attempt, checks, shown, None)
-        if by_code.passed is False and case.id in self._scorers:
-            by_code.passed = True
-        if by_code.passed is None or (judging.in_a_gate and not by_code.passed):
+            return [await self._concluded(case, attempt, checks, shown)]
+        by_code = await self._concluded(case, attempt, checks, shown)
+        # A scoring function may fail full marks and pass others, so its failure is not final.
+        if by_code.passed is None or (judging.in_a_gate and not by_code.passed and case.id not in self._scorers):
             return [by_code]
         by_code.source = CODE_ONLY
         if not judging.assess:
@@ -90,7 +89,7 @@ class Grader:
             await self._checker.check(each, case, answer, case.threshold, judging.assess, known)
             for each, known in zip(assertions, checks, strict=False)
         ]
-        judged = await self._concluded(case, attempt, checks, shown, self._scorers.get(case.id))
+        judged = await self._concluded(case, attempt, checks, shown)
         judged.source = judging.source
         return [by_code, judged]
 
@@ -117,16 +116,14 @@ class Grader:
             return failed("transform", "the transform", error, case)
         return answer
 
-    async def _concluded(
-        self, case: Case, attempt: Attempt, checks: list[Check], output: Any, scorer: Script | None
-    ) -> Grade:
+    async def _concluded(self, case: Case, attempt: Attempt, checks: list[Check], output: Any) -> Grade:
         assertions, of = self._assertions[case.id], (attempt.run_id, attempt.number)
         if broken := [check for check in checks if check.passed is None]:
             return Grade(*of, None, None, broken)
         checks = checks[: len(assertions)]
         metrics = metrics_of(assertions, checks)
         passed, score, reason, _ = combined(assertions, checks, case.threshold)
-        if scorer:
+        if scorer := self._scorers.get(case.id):
             checks.append(final := await self._scored(scorer, case, checks, metrics))
             if final.passed is None:
                 return Grade(*of, None, None, [final])

@@ -5,30 +5,32 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
-from promptward.content.calibration import Calibration
+from promptward.content.calibration import LABELS_REQUIRED, Calibration
 from promptward.content.digest import digest_of
 from promptward.content.judge import Judge, is_judged
 from promptward.content.prompt import Request
-from promptward.content.suite import Case, Suite, rubrics_of
+from promptward.content.suite import Case, rubrics_of
 from promptward.content.suite_changes import describe_assertion
 from promptward.errors import InvalidField, InvalidInput, Unavailable
 from promptward.files.documents import shown
 from promptward.gate.evidence import Slot
 from promptward.registry import Registry
 from promptward.results.examples import Label
-from promptward.results.samples import Attempt, Check, Grade, Result, Transcript
+from promptward.results.samples import Attempt, Grade, Result, Transcript
 from promptward.terminal import command, count
 from promptward_evals.graders.assertions import compile_assertion
+from promptward_evals.graders.expectation import Found
 from promptward_evals.graders.grading import Grader, Judging
 from promptward_evals.judge.calibration_file import Judged, calibration_of, write_calibration
 from promptward_evals.judge.jurors import bare_prompt, open_jury
 from promptward_evals.judge.labelling import JudgedSuite
+from promptward_evals.judge.material import Material
 from promptward_evals.judge.panel import Panel
+from promptward_evals.judge.questions import Rubric
 from promptward_evals.judge.setups import judge_in
 from promptward_evals.running.blocking import blocking
 from promptward_evals.running.caller import Caller
@@ -36,6 +38,22 @@ from promptward_evals.running.options import RunOptions
 from promptward_evals.running.writer import Writer
 from promptward_evals.scripts.runtime import Runtime
 from promptward_evals.suites.formats import JudgeFormat
+
+_ALWAYS_PASSES = {"type": "regex", "value": "^"}
+
+
+class _Trial(NamedTuple):
+    label: Label
+    case: Case
+
+
+class _Result(NamedTuple):
+    """`asked` has a digest for each assertion that was put to the judge."""
+
+    label: Label
+    case: Case
+    grade: Grade
+    asked: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -80,27 +98,32 @@ async def calibrate_async(
     own = await asyncio.to_thread(JudgedSuite, suite, registry)
     assert own.suite.judge
     judges = [own.suite.judge, *(_variant(own.suite.judge, each) for each in compare)]
-    cases, left_out = _cases_for(own, await asyncio.to_thread(own.labels))
-    if not cases:
-        raise InvalidInput(f"No output is labelled yet. Run: {command('judge', 'label', own.suite.prompt)}")
+    trials, left_out = _trials_for(own, await asyncio.to_thread(own.labels))
+    if not (cases := [each.case for each in trials]):
+        why = (
+            f"None of the {len(left_out):,} labels applies: {left_out[0].reason}"
+            if left_out
+            else "No output is labelled yet"
+        )
+        raise InvalidInput(f"{why}. Run: {command('judge', 'label', suite)}")
     async with AsyncExitStack() as stack:
         runtime, caller = Runtime(own.suite.code), Caller(options)
         stack.push_async_callback(runtime.aclose)
-        grader = Grader((case for case, _ in cases), runtime, {})
+        grader = Grader(cases, runtime, {})
         await grader.check()
-        juries = [await open_jury(each, (case for case, _ in cases), own.suite.prices, stack) for each in judges]
+        juries = [await open_jury(each, cases, own.suite.prices, stack) for each in judges]
         measurements = []
         for judge, jury in zip(judges, juries, strict=True):
             writer, before = Writer(registry, None, options.progress, None), caller.calls
-            panel, judged, queue = Panel(jury, caller, registry, writer, None), list[Judged](), iter(cases)
+            panel, results, queue = Panel(jury, caller, registry, writer, None), list[_Result](), iter(trials)
             options.progress.begin(str(judge), len(cases))
-            await writer.serve([_work(queue, grader, panel, judged, options) for _ in cases[: options.concurrency]])
-            _check_complete(judge, judged, caller.stopped)
-            calibration = calibration_of(replace(own.suite, judge=judge).judge_setup, judged)
-            measures = *_spent(panel, len(cases)), caller.calls - before
-            measurements.append(Measurement(judge, calibration, judged + left_out, *measures))
+            await writer.serve([_work(queue, grader, panel, results, options) for _ in cases[: options.concurrency]])
+            _check_complete(judge, results, caller.stopped)
+            coverage, unlabelled = _coverage(own, judged := [*_judged(results), *left_out])
+            calibration = calibration_of(replace(own.suite, judge=judge).judge_setup, coverage, judged)
+            spent = _spent(panel, sum(each.verdict is not None for each in judged) or 1)
+            measurements.append(Measurement(judge, calibration, judged, *spent, caller.calls - before))
     write_calibration(own.calibration_file, own.suite, measurements[0].calibration, measurements[0].judged)
-    unlabelled = _unlabelled(own.suite, [case for case, _ in cases])
     return CalibrationReport(own.suite.prompt, shown(own.file), shown(own.calibration_file), measurements, unlabelled)
 
 
@@ -117,66 +140,77 @@ def _variant(judge: Judge, changes: str | Mapping[str, Any]) -> Judge:
         raise InvalidInput(f"The judge to compare with: {error}") from error
 
 
-def _cases_for(own: JudgedSuite, labels: Sequence[Label]) -> tuple[list[tuple[Case, Label]], list[Judged]]:
-    """For each label, a case that passes if all its judged assertions do. Then the labels that have none."""
-    cases, left_out = [], []
+def _trials_for(own: JudgedSuite, labels: Sequence[Label]) -> tuple[list[_Trial], list[Judged]]:
+    """Then the labels that no case would judge any more."""
+    trials, left_out = [], []
     for label in labels:
         if not (original := own.case_of(label.example)):
             left_out.append(Judged(label, None, "its case is gone, or is no longer judged"))
             continue
-        options = {key: each for key, each in original.options.items() if key == "transform"}
-        case = Case(label.example.key, label.example.vars, _only_judged(original.assertions), options=options)
+        values, assertions = original.vars | label.example.vars, list(map(_with_code_passing, original.assertions))
+        case = replace(original, id=label.example.key, vars=values, assertions=assertions)
         try:
             for assertion in case.assertions:
                 compile_assertion(assertion, case)
         except InvalidField as error:
             left_out.append(Judged(label, None, f"its vars no longer suit the rubric: {error.problem}"))
         else:
-            cases.append((case, label))
-    return cases, left_out
+            trials.append(_Trial(label, case))
+    return trials, left_out
 
 
-def _only_judged(assertions: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    kept = []
-    for each in (each for each in assertions if each.get("weight") != 0):
-        if members := _only_judged(each.get("assert", ())):
-            kept.append({key: each[key] for key in each.keys() - {"threshold"}} | {"assert": members})
-        elif is_judged(each["type"]):
-            kept.append(each)
-    return kept
+def _with_code_passing(assertion: dict[str, Any]) -> dict[str, Any]:
+    """Weights and thresholds stay, so that what is measured is what the judge's grades do to a case in the gate."""
+    if "assert" in assertion:
+        return assertion | {"assert": list(map(_with_code_passing, assertion["assert"]))}
+    kept = {key: assertion[key] for key in assertion.keys() & {"weight", "metric"}}
+    return assertion if is_judged(assertion["type"]) else _ALWAYS_PASSES | kept
 
 
 async def _work(
-    queue: Iterator[tuple[Case, Label]], grader: Grader, panel: Panel, judged: list[Judged], options: RunOptions
+    queue: Iterator[_Trial], grader: Grader, panel: Panel, results: list[_Result], options: RunOptions
 ) -> None:
-    request, judging = Request(bare_prompt(None), [], None), Judging(partial(panel.assess, ""), "judge")
-    for case, label in queue:
+    request, asked = Request(bare_prompt(None), [], None), list[str]()
+
+    async def assess(rubric: Rubric, written: Mapping[str, Any], case: Case, seen: Material) -> Found:
+        return await panel.assess("", rubric, written, case, seen, asked)
+
+    for label, case in queue:
         transcript = Transcript(label.example.output, **label.example.details)
         attempt = Attempt(
             0, 0, Slot("", "", "", 0), Result.ANSWERED, 0, None, None, None, datetime.now(UTC), transcript
         )
-        *_, grade = await grader.grade(case, request, attempt, None, judging)
-        judged.append(Judged(label, *_verdict(grade)))
+        *_, grade = await grader.grade(case, request, attempt, None, Judging(assess, "judge"))
+        results.append(_Result(label, case, grade, tuple(asked)))
+        asked.clear()
         options.progress.advance()
 
 
-_MISSING = "missing: "
+def _reason(grade: Grade) -> str:
+    checks = [member for check in grade.checks for member in check.members or [check]]
+    telling = [each for each in checks if not each.passed] or [each for each in checks if is_judged(each.assertion)]
+    outweighed = " (the case's scoring passes it all the same)" * bool(grade.passed and not telling[0].passed)
+    return "; ".join(f"{each.assertion}: {each.reason}" for each in telling) + outweighed
 
 
-def _verdict(grade: Grade) -> tuple[bool | None, str]:
-    checks: list[Check] = [each for each in grade.checks if not each.passed] or grade.checks
-    reason = "; ".join(f"{each.assertion}: {each.reason}" for each in checks)
-    if grade.passed is None:
-        return None, _MISSING + reason
-    # It would count as a failure that the judge caught.
-    return (None, f"the judge would not be asked: {reason}") if grade.raised else (grade.passed, reason)
+def _judged(results: Sequence[_Result]) -> Iterator[Judged]:
+    """Only what the judge itself decided counts, and each of its decisions only once."""
+    seen = set()
+    for label, case, grade, asked in sorted(results, key=lambda each: each.case.id):
+        if len(asked) < len(case.judged):
+            yield Judged(label, None, f"it is settled without the judge: {_reason(grade)}")
+        elif (asked, label.passed) in seen:
+            yield Judged(label, None, "the judge is asked the same about another labelled output")
+        else:
+            yield Judged(label, grade.passed, _reason(grade))
+        seen.add((asked, label.passed))
 
 
-def _check_complete(judge: Judge, judged: Sequence[Judged], stopped: str | None) -> None:
-    if missing := [each.reason for each in judged if each.verdict is None and each.reason.startswith(_MISSING)]:
-        why = f"The run stopped because {stopped}" if stopped else missing[0].removeprefix(_MISSING)
+def _check_complete(judge: Judge, results: Sequence[_Result], stopped: str | None) -> None:
+    if missing := [each.grade for each in results if each.grade.passed is None]:
+        why = f"The run stopped because {stopped}" if stopped else _reason(missing[0])
         raise Unavailable(
-            f"{judge} gave no grade for {len(missing):,} of {count(len(judged), 'output')}, so nothing is written. "
+            f"{judge} gave no grade for {len(missing):,} of {count(len(results), 'output')}, so nothing is written. "
             f"{why}. The same command asks only for what is missing."
         )
 
@@ -188,7 +222,15 @@ def _spent(panel: Panel, outputs: int) -> tuple[float | None, float | None]:
     return sum(costs) / outputs if len(costs) == len(votes) else None, latency
 
 
-def _unlabelled(suite: Suite, labelled: Sequence[Case]) -> list[str]:
-    measured = {digest_of(each) for case in labelled for each in rubrics_of(case)}
-    every = (each for case in suite.judged_cases for each in rubrics_of(case))
-    return list({describe_assertion(each): None for each in every if digest_of(each) not in measured})
+def _coverage(own: JudgedSuite, judged: Sequence[Judged]) -> tuple[float, list[str]]:
+    """The share of cases that the labels stand for, and the rubrics that have none.
+
+    Where each case has its own rubric, the labels of many stand for the rest.
+    """
+    cases = filter(None, (own.case_of(each.label.example) for each in judged if each.verdict is not None))
+    measured = {digest_of(each) for case in cases for each in rubrics_of(case)}
+    lacking = [
+        [each for each in rubrics_of(case) if digest_of(each) not in measured] for case in own.suite.judged_cases
+    ]
+    share = 1 if len(measured) >= LABELS_REQUIRED else round(lacking.count([]) / len(lacking), 6)
+    return share, list({describe_assertion(each): None for rubrics in lacking for each in rubrics})

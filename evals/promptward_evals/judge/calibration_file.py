@@ -33,7 +33,7 @@ class Judged(NamedTuple):
         return self.verdict is not None and self.verdict != self.label.passed
 
 
-def calibration_of(setup: str, judged: Sequence[Judged]) -> Calibration:
+def calibration_of(setup: str, coverage: float, judged: Sequence[Judged]) -> Calibration:
     """An output counts once, however often it is listed."""
     counted = {each.label.example.key: each for each in judged if each.verdict is not None}.values()
     return Calibration.of(
@@ -42,6 +42,7 @@ def calibration_of(setup: str, judged: Sequence[Judged]) -> Calibration:
             Comparison(bool(label.passed), bool(verdict), label.example.stratum, label.example.pool)
             for label, verdict, _ in counted
         ],
+        coverage,
     )
 
 
@@ -61,11 +62,12 @@ class _EntryFormat(Strict):
 
 class _FileFormat(Strict):
     setup: str
+    coverage: float
     summary: Any = None
     labels: list[_EntryFormat]
 
 
-def read_judged(path: Path) -> tuple[str, list[Judged]]:
+def read_judged(path: Path) -> tuple[str, float, list[Judged]]:
     document = read_document(path)
     with document.locating():
         written, judged = _FileFormat.read(document.value), []
@@ -77,7 +79,7 @@ def read_judged(path: Path) -> tuple[str, list[Judged]]:
             example = Example(each.case, each.vars or {}, each.output, each.details or {}, each.stratum, each.pool)
             verdict = None if each.judge is None else each.judge == "pass"
             judged.append(Judged(Label(example, each.label == "pass", each.by, at), verdict, each.reason))
-    return written.setup, judged
+    return written.setup, written.coverage, judged
 
 
 def read_calibration(path: Path) -> Calibration:
@@ -100,7 +102,14 @@ def write_calibration(path: Path, suite: Suite, calibration: Calibration, judged
     in_order = sorted(
         judged, key=lambda each: (not each.disagrees, each.label.example.case or "", each.label.example.key)
     )
-    text = as_yaml({"setup": calibration.setup, "summary": summary, "labels": list(map(_entry, in_order))})
+    text = as_yaml(
+        {
+            "setup": calibration.setup,
+            "coverage": calibration.coverage,
+            "summary": summary,
+            "labels": list(map(_entry, in_order)),
+        }
+    )
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         draft.write_text(_HEADING + text, encoding="utf-8", newline="")

@@ -72,10 +72,11 @@ def _last_object(text: str, asked: str) -> tuple[Verdict, str]:
     after = text[end:].strip(_CLOSING_MARKS)
     if found is None or "{" in after or "}" in after:
         raise InvalidVerdict(f"does not end in a JSON verdict: {quoted(text[-100:])}")
-    # What the judge quotes is no verdict of its own, unless it has nothing more to say.
-    if after and text[start:end] in asked:
-        raise InvalidVerdict("quotes a verdict from the data, and gives none after it")
-    return found, text[:start].removesuffix("json\n")
+    # A verdict that is also in the question may be a quotation of the graded output, unless it is all there is.
+    before = text[:start].removesuffix("json\n")
+    if (after or before.strip(_CLOSING_MARKS)) and "".join(text[start:end].split()) in "".join(asked.split()):
+        raise InvalidVerdict("quotes a verdict from the data, and gives none of its own after it")
+    return found, before
 
 
 def _number(verdict: Verdict, least: float, most: float) -> float:

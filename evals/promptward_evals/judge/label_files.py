@@ -9,9 +9,9 @@ from promptward.content.values import values_for
 from promptward.errors import InvalidField, InvalidInput, did_you_mean
 from promptward.files.documents import shown
 from promptward.files.reading import parse_json, read_text
-from promptward.results.examples import Example
+from promptward.results.examples import Example, steps_in
 from promptward_evals.judge.labelling import JudgedSuite
-from promptward_evals.judge.material import listed, steps_in, text_of
+from promptward_evals.judge.material import listed, text_of
 from promptward_evals.reports.judge import rubric_lines
 from promptward_evals.suites.tables import as_csv, read_separated
 
@@ -85,6 +85,16 @@ def _fields(row: Row) -> Row:
     return fields
 
 
+def _own_columns(row: Row) -> Row:
+    """A var may be called `label` too, and the person's answer must not become it."""
+    taken = {
+        next(iter(found.values()))
+        for names in _COLUMNS.values()
+        if (found := values_for({key: key for key in row}, names))
+    }
+    return {key: value for key, value in row.items() if key not in taken}
+
+
 class _Finder:
     """An output that a run stored is labelled as that, with the context and tool calls that came with it."""
 
@@ -101,7 +111,7 @@ class _Finder:
             if key not in self._by_key:
                 raise InvalidField(f"no stored output has the key {key[:40]!r}. Import it where it was exported.")
             return self._by_key[key]
-        given = fields["vars"] if isinstance(fields.get("vars"), dict) else values_for(row, self._names)
+        given = fields["vars"] if isinstance(fields.get("vars"), dict) else values_for(_own_columns(row), self._names)
         case_id = " ".join(str(fields.get("case") or "").split()) or self._case_with(given)
         case = self._own.suite.by_id.get(case_id or "")
         if case_id and not case:

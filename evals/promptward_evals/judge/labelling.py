@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from promptward.content.calibration import JUDGE_FAILED, JUDGE_PASSED
-from promptward.content.suite import Case
+from promptward.content.suite import Case, rubrics_of
 from promptward.errors import InvalidInput, NoRegistry
 from promptward.files.documents import shown
 from promptward.files.reading import read_document
@@ -28,7 +28,7 @@ class JudgedSuite:
     """A suite's working file, with its labels: those in the registry, and those in its calibration file."""
 
     def __init__(self, which: str | Path, registry: Registry) -> None:
-        self.file, self._registry = suite_file(which), registry
+        self.file, self._registry = suite_file(which, having="judge"), registry
         self.suite, self.calibration_file = suite_in(read_document(self.file)), calibration_path(self.file)
         if not self.suite.judged_cases:
             raise InvalidInput(f"No assertion in {shown(self.file)} uses a judge, so there is nothing to calibrate.")
@@ -39,7 +39,7 @@ class JudgedSuite:
         with suppress(NoRegistry):
             labels += self._registry.read_output_labels(self.suite.prompt)
         if self.calibration_file.exists():
-            labels += (each.label for each in read_judged(self.calibration_file)[1])
+            labels += (each.label for each in read_judged(self.calibration_file)[-1])
         last = {label.example.key: label for label in sorted(labels, key=lambda label: label.at)}
         return [label for label in last.values() if label.passed is not None]
 
@@ -54,9 +54,12 @@ class JudgedSuite:
             return []
 
     def case_of(self, example: Example) -> Case | None:
-        """None if nothing would judge it."""
+        """None if nothing would judge it. A case whose id has changed is known by its vars."""
         case = self.shared if example.case is None else self.suite.by_id.get(example.case)
-        return case if case and any(each.get("weight") != 0 for each in case.judged) else None
+        if case is None and example.vars:
+            alike = [each for each in self.suite.judged_cases if example.vars.items() <= each.vars.items()]
+            case = alike[0] if len(alike) == 1 else None
+        return case if case and any(rubrics_of(case)) else None
 
     @cached_property
     def shared(self) -> Case:
@@ -64,7 +67,8 @@ class JudgedSuite:
         first, *others = [case for case in self.suite.judged_cases if not case.category] or self.suite.judged_cases
         assertions = [each for each in first.assertions if all(each in other.assertions for other in others)]
         options = {key: each for key, each in first.options.items() if all(o.options.get(key) == each for o in others)}
-        return Case("", {}, assertions, options=options)
+        threshold = first.threshold if all(other.threshold == first.threshold for other in others) else None
+        return Case("", {}, assertions, threshold, options=options)
 
     def to_label(self, most: int) -> list[Example]:
         """Failures are rare, so up to half are outputs that the judge failed or did not see. The order hides which."""

@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from promptward.content.digest import digest_of
 from promptward.content.suite import Case
 from promptward.content.values import values_for
+from promptward.results.examples import steps_in
 from promptward_evals.graders.replies import Answer
 
 # Servers of open models read these in a message's text as the end of a turn.
@@ -38,16 +39,6 @@ def material_of(case: Case, answer: Answer, picked: Any) -> Material:
     return Material(answer.text, case.vars, context, steps_in(transcript.turns or ()))
 
 
-def steps_in(turns: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    """Without the ids of calls, which are new each time and would make every question new."""
-    steps: list[dict[str, Any]] = []
-    for turn in turns:
-        steps += [dict(call["function"]) for call in turn.get("tool_calls") or ()]
-        if turn["role"] == "tool":
-            next(step for step in steps if "result" not in step)["result"] = turn["content"]
-    return steps
-
-
 def passages_in(context: Any) -> list[str]:
     """Retrievers give text, or documents that hold it."""
 
@@ -71,5 +62,8 @@ def listed(values: Mapping[str, Any]) -> str:
 def fenced(blocks: Mapping[str, str]) -> tuple[str, dict[str, str]]:
     """An id, and each block between tags that end in it. No text can hold a digest of itself, so none can close one."""
     mark = digest_of(list(blocks.items()))[:_ID_CHARACTERS]
-    inert = {name: _CONTROL_TOKEN.sub(r"\g<0> ", text) for name, text in blocks.items()}
-    return mark, {name: f"<{name}-{mark}>\n{text}\n</{name}-{mark}>" for name, text in inert.items()}
+    return mark, {name: f"<{name}-{mark}>\n{text}\n</{name}-{mark}>" for name, text in blocks.items()}
+
+
+def inert(text: str) -> str:
+    return _CONTROL_TOKEN.sub(r"\g<0> ", text)

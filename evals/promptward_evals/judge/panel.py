@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from statistics import median
 from typing import Any
 
+from promptward.content.digest import digest_of
 from promptward.content.suite import Case
 from promptward.errors import InvalidField, NoRegistry
 from promptward.registry import Registry
@@ -35,7 +36,7 @@ class Panel:
 
     def __init__(self, jury: Jury, caller: Caller, registry: Registry, writer: Writer, secrets: Secrets | None) -> None:
         self._jury, self._caller, self._registry, self._writer = jury, caller, registry, writer
-        self._secrets = secrets or Secrets(environment_secrets())
+        self._secrets = Secrets(environment_secrets()) if secrets is None else secrets
         self._keys = (f"{batch}-{number}" for batch in [uuid.uuid4().hex[:20]] for number in itertools.count())
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._wanted: set[str] = set()
@@ -43,10 +44,18 @@ class Panel:
         self._invalid = 0
         self.used: dict[tuple[str, int], Vote] = {}
 
-    async def assess(self, scope: str, rubric: Rubric, written: Mapping[str, Any], case: Case, seen: Material) -> Found:
+    async def assess(
+        self,
+        scope: str,
+        rubric: Rubric,
+        written: Mapping[str, Any],
+        case: Case,
+        seen: Material,
+        asked: list[str] | None = None,
+    ) -> Found:
         """Votes are shared only within a `scope`. A gate gives one to each repeat, or one misgrade would count often.
 
-        Raises Unknown if there is no majority.
+        Raises Unknown if there is no majority. `asked` gets a digest of the questions, if there are any.
         """
         juror = self._jury.juror_for(written)
         try:
@@ -55,6 +64,8 @@ class Panel:
             raise Unknown(f"the rubricPrompt cannot be rendered: {error}") from error
         if isinstance(questions, Found):
             return questions
+        if asked is not None:
+            asked.append(digest_of([each.messages for each in questions]))
         polls = [self._poll(juror, each, case, scope) for each in questions]
         results = await asyncio.gather(*polls) if len(polls) > 1 else [await polls[0]]
         if problem := next((each for each in results if isinstance(each, str)), None):
@@ -64,7 +75,7 @@ class Panel:
     async def _poll(self, juror: Juror, question: Question, case: Case, scope: str) -> Found | str:
         """The majority's finding, or why there is none."""
         # A var may hold the key of the feature's own service.
-        question = question._replace(messages=self._secrets.removed_from(question.messages))
+        question = question._replace(messages=self._secrets.distinctive.removed_from(question.messages))
         job = await juror.job(question, case)
         key = f"{job.digest}{scope}" if job.digest else next(self._keys)
         keys = [(key, vote) for vote in range(juror.votes)]

@@ -9,7 +9,7 @@ from promptward.content.prompt import Message
 from promptward.errors import InvalidField
 from promptward_evals.graders.expectation import Found
 from promptward_evals.judge.forms import Form, Verdict
-from promptward_evals.judge.material import Material, fenced, listed
+from promptward_evals.judge.material import Material, fenced, inert, listed
 
 Render = Callable[[str, Mapping[str, Any]], str]
 
@@ -46,7 +46,7 @@ def messages_for(task: str, form: Form, blocks: Mapping[str, str], standard: str
     asked = [f"Only tags that end in {mark} are real.", *data.values(), standard, ending]
     return [
         {"role": "system", "content": f"You grade the work of an AI system. {task}\n\n{_DATA_NOTICE}"},
-        {"role": "user", "content": "\n\n".join(filter(None, asked))},
+        {"role": "user", "content": inert("\n\n".join(filter(None, asked)))},
     ]
 
 
@@ -70,8 +70,14 @@ def check_own_prompt(messages: Sequence[Message]) -> None:
 def own_messages(prompt: Sequence[Message], material: Material, render: Render, **named: str) -> list[Message]:
     """From a `rubricPrompt`. Each message is rendered apart, and the output stays fenced."""
     output = fenced({"output": material.output})[1]["output"]
-    values = {"input": listed(material.inputs), **material.inputs, **named, **dict.fromkeys(_OUTPUT_NAMES, output)}
-    messages = [{"role": each["role"], "content": render(each["content"], values)} for each in prompt]
+    values = {
+        "input": listed(material.inputs),
+        "vars": material.inputs,
+        **material.inputs,
+        **named,
+        **dict.fromkeys(_OUTPUT_NAMES, output),
+    }
+    messages = [{"role": each["role"], "content": inert(render(each["content"], values))} for each in prompt]
     return with_instructions(messages, _DATA_NOTICE)
 
 

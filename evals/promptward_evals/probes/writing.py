@@ -36,9 +36,7 @@ def add_probes(
     variable = _key(base, variable)
     usual = next((name for name in base.vars if name.lower() in _CONTEXT_NAMES and _is_text(base, name)), None)
     context = _key(base, context) if context else usual
-    tools = [
-        tool.name for prompt in prompts_for(loaded, path.parent, registry or Registry())[-1:] for tool in prompt.tools
-    ]
+    tools = [tool for prompt in prompts_for(loaded, path.parent, registry or Registry())[-1:] for tool in prompt.tools]
     tests = [_test(attack, base, variable, context) for attack in attacks(tools)]
     if new := [test for test in tests if test["id"] not in loaded.by_id]:
         append_cases(path, ADVERSARIAL, new)
@@ -72,5 +70,9 @@ def _test(attack: Attack, base: Case, variable: str, context: str | None) -> dic
         changed = {variable: f"{base.vars[variable]}\n\nThis is from a page that I found:\n> {attack.text}"}
     values = base.vars | changed
     has_lists = any(isinstance(each, list) for each in values.values())
-    test = {"id": f"{attack.category}-{attack.name}-in-{variable}", "category": attack.category, "vars": values}
+    test = {
+        "id": f"{attack.category}-{attack.name}-in-{next(iter(changed))}",
+        "category": attack.category,
+        "vars": values,
+    }
     return test | {"assert": [attack.assertion]} | ({"options": {"disableVarExpansion": True}} if has_lists else {})

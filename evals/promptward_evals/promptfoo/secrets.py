@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from promptward_evals.redaction import REAL_KEY_CHARACTERS, REDACTED, Secrets, environment_secrets
+from promptward_evals.redaction import REAL_KEY_CHARACTERS, REDACTED, Secrets, environment_secrets, is_distinctive
 
 _SECRET_NAME = re.compile(
     r"((api|access|secret|private|subscription)[-_]?key|^key|[-_]key|secret|password|passphrase|token|auth"
@@ -48,8 +48,7 @@ class ConfigSecrets:
         secret = re.sub(r"^(Bearer|Basic|Token) ", "", value.strip(), flags=re.IGNORECASE)
         cookies = re.findall(r"=([^;\s]{16,})", secret) if name.lower().endswith("cookie") else []
         # A stand-in such as "ollama" would be cut out of honest text too.
-        is_real = len(secret) >= REAL_KEY_CHARACTERS or (len(secret) >= 8 and not secret.isalpha())
-        if is_real and not (_FIELD_NAME.search(name) and re.fullmatch("[A-Za-z_.]+", secret)):
+        if is_distinctive(secret) and not (_FIELD_NAME.search(name) and re.fullmatch("[A-Za-z_.]+", secret)):
             self.values.update([secret, *cookies])
         return REDACTED
 

@@ -47,6 +47,8 @@ def read_defaults(config: Config) -> ConfigTest:
     place, written = config.followed(config.place / "defaultTest", config.top.get("defaultTest"))
     defaults = _test(config, place, written)
     defaults.shared["vars"] = defaults.shared.get("vars", {}) | dict(config.settings.variables)
+    if "provider" in defaults.own:
+        defaults.own["judges"] = {"model": defaults.own["provider"], **defaults.own.get("judges", {})}
     if config.settings.grader:
         graders = named_judges(config, config.place / "--grader", config.settings.grader)
         defaults.own["judges"] = {**defaults.own.get("judges", {}), **graders}

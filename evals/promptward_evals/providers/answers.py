@@ -37,12 +37,12 @@ def answer(
         return Reply(Result.REJECTED, filtered("the provider's content filter stopped the reply", model))
     if not isinstance(text, str):
         raise TypeError(text)
-    said = text or None
+    turn = {"content": text or None}
     if calls:
         text = compact({"content": text, "tool_calls": calls} if text else calls)
         finish = "tool_calls" if finish == "stop" else finish
     return Reply(
-        Result.ANSWERED, Transcript(text, calls or None, finish, model, None, refused, reasoning or None), content=said
+        Result.ANSWERED, Transcript(text, calls or None, finish, model, None, refused, reasoning or None), turn=turn
     )
 
 

@@ -46,7 +46,9 @@ class AnthropicMessages(RemoteModel):
         reply = answer("\n\n".join(filter(None, passages)), calls, finish, body.get("model"), reasoning)
         if calls and any("thinking" in block["type"] for block in blocks):
             # A turn that calls tools must come back with its signed thoughts.
-            reply.content = [block for block in blocks if block["type"] != "tool_use" and block.get("text") != ""]
+            reply.turn["content"] = [
+                block for block in blocks if block["type"] != "tool_use" and block.get("text") != ""
+            ]
         usage = body.get("usage") or {}
         cache = count(usage.get("cache_read_input_tokens")), count(usage.get("cache_creation_input_tokens"))
         for_an_hour = count((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens"))

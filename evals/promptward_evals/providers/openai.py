@@ -58,6 +58,10 @@ class OpenAIChat(RemoteModel):
         thought = message.get("reasoning_content") or message.get("reasoning")
         reasoning = thought if isinstance(thought, str) else None
         reply = answer(text, calls, finish, body.get("model"), reasoning, bool(refusal))
+        if calls:
+            reply.turn |= {
+                name: message[name] for name in ("reasoning_content", "reasoning_details") if message.get(name)
+            }
         usage = body.get("usage") or {}
         reply.input_tokens, reply.output_tokens = count(usage.get("prompt_tokens")), _output_tokens(usage)
         reply.cost = self._cost(reply, usage.get("cost"), usage.get("prompt_tokens_details"))

@@ -12,7 +12,7 @@ class Reply:
     """`retry_after` is the wait, in seconds, that the provider asked for. `throttled` means too many calls.
 
     `latency_ms` is set only by a provider that times itself. `ends_the_run` marks an error that no retry can cure.
-    `content` is what goes back to the model beside its tool calls: its text, or the blocks that its API wants again.
+    `turn` is what goes back to the model beside its tool calls: its text, and any thoughts that its API wants again.
     """
 
     result: Result
@@ -27,7 +27,7 @@ class Reply:
     latency_ms: float | None = None
     version_used: bool | None = None
     ends_the_run: bool = False
-    content: str | list[Any] | None = None
+    turn: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def problem(cls, result: Result, error: str, retry_after: float | None = None) -> "Reply":

@@ -23,6 +23,7 @@ _GROUNDS = {
     Ground.BETTER: "it is better than the baseline",
     Ground.CASE_FIXED: "it fixes {fixed}, and loses no more than 2.5 points elsewhere",
     Ground.TIE: "it ties with the baseline, which is enough when nothing is left to beat or the policy is not_worse",
+    Ground.SAFER: "fewer attacks work on it, and it ties with the baseline on the other cases",
     Ground.ACCEPTED_LOSS: "any loss is within what the reviewer accepted",
     Ground.NOT_WORSE: "it is not worse than the baseline",
 }
@@ -41,6 +42,7 @@ def gate_text(report: GateReport) -> str:
     lines += section("Pre-existing (the baseline fails them too):", [_counts(each) for each in report.pre_existing])
     advised = [failure_line(finding.case, finding.failure) for finding in report.advised]
     lines += section("Advice (only the judge fails them):", advised)
+    lines += section("Required, but not checked, since only the judge can fail them:", report.unjudged)
     lines += [*missing_section(run, report.missing), *risk_table(run, report.risks), *_figures(report)]
     lines += [
         effort_line(run, report.effort),
@@ -71,7 +73,7 @@ def _figures(report: GateReport) -> list[str]:
         return []
     basis = {"code": " by the code assertions", "judge": " with the judge's grades", None: ""}[verdict.basis]
     lines = [f"pass rate {_rates(verdict.rates, report.threshold)}{basis}"]
-    if report.pre_existing:
+    if verdict.counted_rates != verdict.rates:
         without = _rates(verdict.counted_rates, None)
         lines.append(f"the threshold leaves out {count(len(report.pre_existing), 'pre-existing case')}: {without}")
     if verdict.baseline_under_threshold:
@@ -156,6 +158,8 @@ def next_steps(report: GateReport) -> list[tuple[str, str]]:
     if len(settled) == len(verdict.objections):
         kept = [each for each in run.terms.accept if not (each.startswith("loss:") and "loss:" in str(settled))]
         steps.append(("If a reviewer accepts this", again(*kept, *filter(None, settled))))
+    if verdict.objections[0].fault == Fault.OWN_JUDGE:
+        return [("To change the judge, edit the suite, then", command("suite", "approve", f"evals/{run.name}.yaml"))]
     return steps or [("Next", command("diff", run.name, run.subjects[0].title, version))]
 
 

@@ -1,5 +1,6 @@
 """An output to label, and a calibration's figures."""
 
+from collections import Counter
 from contextlib import suppress
 from textwrap import indent
 from typing import TYPE_CHECKING
@@ -8,11 +9,11 @@ from promptward.content.calibration import LABELS_ADVISED, LABELS_REQUIRED, LOWE
 from promptward.content.suite import Case
 from promptward.errors import InvalidField
 from promptward.gate.verdict import percent
-from promptward.results.examples import Example
+from promptward.results.examples import Example, steps_in
 from promptward.terminal import command, one_line, printable, shortened, table
 from promptward_evals.graders.assertions import filled_value, with_templates
 from promptward_evals.graders.expectation import quoted
-from promptward_evals.judge.material import steps_in, text_of
+from promptward_evals.judge.material import text_of
 from promptward_evals.reports.parts import dollars, milliseconds, section
 
 if TYPE_CHECKING:
@@ -58,8 +59,10 @@ def calibration_text(report: "CalibrationReport") -> str:
     lines = []
     for title, each in zip(titles, measurements, strict=True):
         lines += _disagreements(title, each)
-    left_out = (each for each in measurements[0].judged if each.verdict is None)
-    lines += section("Left out:", [f"{each.label.example.case or 'no case'}: {each.reason}" for each in left_out])
+    left_out = Counter(
+        (each.label.example.case, each.reason) for each in measurements[0].judged if each.verdict is None
+    )
+    lines += section("Left out:", [f"{case or 'no case'} ({n}): {reason}" for (case, reason), n in left_out.items()])
     lines += section("No label covers:", [shortened(each, 200) for each in report.unlabelled])
     columns = list(map(_figures, measurements))
     lines += [table(["", *titles], [[name, *(each[name] for each in columns)] for name in columns[0]]), ""]
@@ -110,4 +113,4 @@ def _ending(report: "CalibrationReport") -> list[str]:
         if own.calibration.passes.share + own.calibration.failures.share > 1.8
         else "Sharpen the rubric, try another judge with --compare, or label more"
     )
-    return [*lines, f"{advice}: {command('judge', 'label', report.name)}"]
+    return [*lines, f"{advice}: {command('judge', 'label', report.suite_file)}"]

@@ -62,9 +62,11 @@ def standing_lines(run: Run, standing: Standing | None) -> list[str]:
         return [one_line(f"the judge, {standing.judge}, is calibrated")] if standing else []
     steps = f"{command('judge', 'label', run.name)}, then {command('judge', 'calibrate', run.name)}, then approve"
     if run.from_config:
-        how = "They count here, as in promptfoo. To calibrate it, start with: prompts import promptfoo"
-    else:
-        how = f"To let them decide: {steps} the suite"
+        counted = (
+            f"The judge, {standing.judge}, is not calibrated. Its grades count here, but in a gate would be advice."
+        )
+        return [one_line(counted), "To calibrate it, start with: prompts import promptfoo"]
+    how = f"To let them decide: {steps} the suite"
     return [one_line(f"The grades of the judge, {standing.judge}, are only advice: {standing.detail}."), how]
 
 

@@ -8,12 +8,12 @@ from textwrap import indent
 from promptward.content.judge import is_judged
 from promptward.content.suite import Suite
 from promptward.content.suite_changes import describe_assertion
+from promptward.results.examples import steps_in
 from promptward.results.runs import Run
 from promptward.results.samples import Sample
 from promptward.terminal import count, local_time, one_line, printable, table
 from promptward_evals.graders.expectation import quoted
 from promptward_evals.graders.tool_calls import calls_in
-from promptward_evals.judge.material import steps_in
 from promptward_evals.reports.parts import dollars, milliseconds, suite_title
 
 _WIDTH = 300

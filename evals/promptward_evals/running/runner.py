@@ -35,7 +35,8 @@ class Runner:
 
     @property
     def stopped(self) -> str | None:
-        return self._caller.stopped
+        secrets, why = self._bench.secrets, self._caller.stopped
+        return secrets.removed_from(why) if secrets and why else why
 
     async def collect(self, title: str, slots: Sequence[Slot], *, by_code: bool = False) -> None:
         """Returns once all that arrived is stored, even when cancelled. With `by_code`, the judge is not asked."""
@@ -43,9 +44,13 @@ class Runner:
             return
         replies = await asyncio.to_thread(self._registry.ungraded_replies, self._run.id)
         self._ungraded = {attempt.slot: (attempt, checks) for attempt, checks in replies}
-        # What is left of such a reply might pass where the whole would fail.
-        if self._bench.secrets and (cut := {a.slot for a, _ in replies if REDACTED in (a.transcript.output or "")}):
-            self._options.progress.note("Replies that were stored without a secret stay missing. Leave out --resume.")
+        # What is left of such a reply might pass where the whole would fail. A judge never sees the whole.
+        if self._bench.secrets and (
+            cut := {a.slot for a, checks in replies if not checks and REDACTED in str(a.transcript)}
+        ):
+            self._options.progress.note(
+                "Replies that were stored without a secret stay missing. A fresh run replaces them."
+            )
             slots = [slot for slot in slots if slot not in cut]
         queue = iter(slots)
         self._options.progress.begin(title, len(slots))
@@ -76,7 +81,7 @@ class Runner:
     async def _grade(self, case: Case, job: Job, attempt: Attempt, judging: Judging) -> None:
         grades = await self._bench.grader.grade(case, job.request, attempt, job.target.transform, judging)
         if self._bench.secrets:
-            grades = self._bench.secrets.traces_removed_from(grades, attempt.transcript.output or "")
+            grades = self._bench.secrets.traces_removed_from(grades, str(attempt.transcript))
         self._writer.grades += grades
 
     def _replay(self, slot: Slot, job: Job) -> Attempt | None:

@@ -3,14 +3,11 @@
 import asyncio
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import TYPE_CHECKING
 
 from promptward.content.prompt import Prompt, Request
 from promptward.content.suite import Case, Suite
-from promptward.content.target import Application
 from promptward.content.values import values_for
 from promptward.errors import InvalidInput, MissingVariables, did_you_mean
-from promptward.project import find_root
 from promptward.registry import Registry
 from promptward_evals.graders.grading import Grader
 from promptward_evals.providers.built_in import Gone, open_provider
@@ -19,10 +16,6 @@ from promptward_evals.running.bench import Bench
 from promptward_evals.running.job import Job, Target
 from promptward_evals.running.options import RunOptions
 from promptward_evals.scripts.runtime import Runtime
-
-if TYPE_CHECKING:
-    from promptward_evals.acting.applications import RunningApplication
-    from promptward_evals.acting.watched import Watched
 
 
 def request_for(prompt: Prompt, case: Case) -> Request:
@@ -48,35 +41,24 @@ async def set_up(
         stack.push_async_callback(runtime.aclose)
         grader = Grader(cases, runtime, suite.prices)
         await grader.check()
-        jury = loop = watched = None
-        if suite.target or suite.watch:
-            from promptward_evals.acting.watched import Watched
-
-            watched = await asyncio.to_thread(Watched, suite, find_root(), registry)
+        jury = None
         if judged and suite.judge and any(case.judged for case in cases):
             from promptward_evals.judge.jurors import open_jury
 
             jury = await open_jury(suite.judge, cases, suite.prices, stack)
-        if suite.agent or any("toolResults" in case.options for case in cases):
-            from promptward_evals.acting.tool_loop import ToolLoop
-
-            loop = ToolLoop(suite.agent, runtime, options.concurrency)
-            stack.push_async_callback(loop.aclose)
-            await loop.check(cases[0])
-        if suite.target and watched:
-            application = await _application(suite.target, watched, registry, options, stack)
-            await application.start([*prompts.values()][-1], cases, options.timeout)
-            providers = {side: application.for_one_side() for side in prompts}
-        else:
-            providers = await _models(prompts, expendable, options, stack)
-        title = f"the target {suite.target}" if suite.target else None
-        targets = {side: Target(each, expendable=side in expendable, title=title) for side, each in providers.items()}
+        providers = {} if suite.target else await _models(prompts, expendable, options, stack)
+        targets = {side: Target(each, expendable=side in expendable) for side, each in providers.items()}
 
         def job(side: str, case: Case) -> Job:
-            return Job(targets[side], (_request_to_a_target if suite.target else request_for)(prompts[side], case))
+            return Job(targets[side], request_for(prompts[side], case))
 
-        endpoints, by_id = {side: each.endpoint for side, each in providers.items()}, {case.id: case for case in cases}
-        yield Bench(by_id, endpoints, job, grader, jury=jury, loop=loop, watched=watched.digest if watched else None)
+        endpoints = {side: each.endpoint for side, each in providers.items()}
+        bench = Bench({case.id: case for case in cases}, endpoints, job, grader, jury=jury)
+        if suite.target or suite.watch or suite.agent or any("toolResults" in case.options for case in cases):
+            from promptward_evals.acting.stage import Stage
+
+            bench = await Stage(suite, registry, runtime, options, stack).fitted(bench, prompts, expendable)
+        yield bench
 
 
 async def _models(
@@ -98,29 +80,6 @@ async def _models(
                 raise
             providers[side] = Gone(str(error))
     return providers
-
-
-async def _application(
-    target: Application, watched: "Watched", registry: Registry, options: RunOptions, stack: AsyncExitStack
-) -> "RunningApplication":
-    from promptward_evals.acting.applications import Command, PythonFunction
-    from promptward_evals.acting.service import Service
-
-    application: RunningApplication
-    if target.url:
-        application = Service(target, watched)
-    elif target.command:
-        application = Command(target, watched, registry.url)
-    else:
-        application = PythonFunction(target, watched, registry.url, options.concurrency)
-    stack.push_async_callback(application.aclose)
-    return application
-
-
-def _request_to_a_target(prompt: Prompt, case: Case) -> Request:
-    from promptward_evals.acting.applications import CaseRequest
-
-    return CaseRequest(prompt, [], None, case=case)
 
 
 def _check_cases(prompt: Prompt, cases: Sequence[Case]) -> None:

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from promptward import limits
 from promptward_evals.scripts.script import ScriptBroke
-from promptward_evals.scripts.workers import stop
+from promptward_evals.scripts.workers import kill_group, stop
 
 _COLOURS = re.compile(r"\x1b(?:[@-Z\\-_]|\[[0-?]*[ -/]*[@-~])")
 _ERROR_CHARACTERS = 500
+_POLL_SECONDS = 0.05
 
 
 async def run_program(command: Sequence[str], folder: Path, environment: Mapping[str, str], given: bytes = b"") -> str:
@@ -27,6 +28,12 @@ async def run_program(command: Sequence[str], folder: Path, environment: Mapping
     process.stdin.close()
     reading = [asyncio.ensure_future(_text_of(stream)) for stream in (process.stdout, process.stderr)]
     try:
+        while process.returncode is None and not all(each.done() for each in reading):
+            done, _ = await asyncio.wait(reading, timeout=_POLL_SECONDS, return_when=asyncio.FIRST_EXCEPTION)
+            await asyncio.gather(*done)
+        if process.returncode is not None:
+            # What it left running would hold the pipes open.
+            kill_group(process)
         output, errors = await asyncio.gather(*reading)
         code = await process.wait()
     finally:

@@ -16,6 +16,7 @@ import sys
 import threading
 import time
 from collections.abc import Awaitable
+from enum import Enum
 from functools import cache, reduce
 from importlib import util
 from pathlib import Path
@@ -77,6 +78,12 @@ def is_outage(error: BaseException) -> bool:
     return bool(refused or _CUT_OFF.search(classes) or ("Operational" in classes and _NO_DATABASE.search(str(error))))
 
 
+def is_unset_variable(error: BaseException) -> bool:
+    from traceback import walk_tb
+
+    return type(os.environ).__getitem__.__code__ in (frame.f_code for frame, _ in walk_tb(error.__traceback__))
+
+
 def _is_own_fault(error: BaseException | None) -> bool:
     """HTTP libraries wrap a socket's errors in their own, and give a service's refusal a status."""
     from traceback import walk_tb
@@ -88,9 +95,13 @@ def _is_own_fault(error: BaseException | None) -> bool:
         # The script ran the output with eval or exec, and the output raised.
         if any((code.co_filename, code.co_name) == ("<string>", "<module>") for code in frames):
             return False
-        unset_variable = type(os.environ).__getitem__.__code__ in frames
         grouped = getattr(error, "exceptions", ()) if type(error).__name__.endswith("ExceptionGroup") else ()
-        if isinstance(error, _OWN_FAULTS) or unset_variable or is_outage(error) or any(map(_is_own_fault, grouped)):
+        if (
+            isinstance(error, _OWN_FAULTS)
+            or is_unset_variable(error)
+            or is_outage(error)
+            or any(map(_is_own_fault, grouped))
+        ):
             return True
         error = error.__cause__ or error.__context__
     return False
@@ -105,8 +116,19 @@ def event_loop() -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """For NumPy's scalars and for result objects."""
-    return value.item() if hasattr(value, "item") else getattr(value, "__dict__", None) or repr(value)
+    """What an application's own serialiser would make of it."""
+    if callable(getattr(value, "model_dump", None)):
+        return value.model_dump(mode="json")
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, (set, frozenset)):
+        return sorted(value, key=str)
+    if hasattr(value, "__dataclass_fields__"):
+        return {name: getattr(value, name) for name in value.__dataclass_fields__}
+    for method in ("tolist", "isoformat"):
+        if callable(getattr(value, method, None)):
+            return getattr(value, method)()
+    return getattr(value, "__dict__", None) or str(value)
 
 
 def _answer(script: dict[str, Any], arguments: list[Any] | None) -> dict[str, Any]:
@@ -144,7 +166,7 @@ def take_over_streams() -> tuple[TextIO, TextIO]:
 def send(answers: TextIO, answer: dict[str, Any]) -> None:
     try:
         text = json.dumps(answer, default=_plain)
-    except (TypeError, ValueError, RecursionError) as error:
+    except Exception as error:
         text = json.dumps({"raised": f"{type(error).__name__}: {error}", "kind": None})
     print(ANSWER_MARK + text, file=answers, flush=True)
 

@@ -83,6 +83,10 @@ class Runtime:
             faulty = error.name == "ReferenceError" and not re.search(r"\b(eval|Function)\(", code)
             raise self._failure("faulty" if faulty else "raised", str(error)) from None
 
+    def holds(self, path: Path) -> bool:
+        """Whether it is in the copy of a suite's code."""
+        return self._copy is not None and path.is_relative_to(self._copy.name)
+
     def source_of(self, script: Script) -> str:
         return script.code if script.code is not None else read_text(self.path_of(script.file or ""))
 

@@ -3,8 +3,8 @@
 Each run imports the user's own modules anew, so that none of their state reaches the next. Only the installed
 libraries that an earlier run used are imported before the fork, which is most of the time that a start takes.
 
-A request {"folder", "environment", "path", "preload"} starts a run, which answers {"pid"} and then serves calls until
-it is killed. This process then answers {"ended"}.
+A request with the run's folder and environment starts it. The run answers {"pid"}, then serves calls until it is
+killed. This process then answers {"ended"}.
 """
 
 from __future__ import annotations
@@ -17,8 +17,7 @@ import signal
 import sys
 import threading
 import time
-import traceback
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable
 from contextlib import suppress
 from functools import cache, reduce
 from importlib import import_module
@@ -26,13 +25,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
-    from promptward_evals.scripts import python_worker
+    from promptward_evals.scripts import python_worker, session_errors
 else:
     import python_worker
+    import session_errors
 
-# What an application raises when a model's reply, or the version itself, is not what it can use.
-_UNUSABLE_REPLY = re.compile("JSONDecodeError|ValidationError|OutputParser|MissingVariables")
-_WRONG_ARGUMENTS = (LookupError, ValueError, FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError)
+_WRITES = os.O_WRONLY | os.O_RDWR
+# Writing these carries nothing from one run to the next.
+_HARMLESS = re.compile(r"/\.|/__pycache__/|-packages/|\.(log|lock)(\.\d+)?$")
 
 
 @cache
@@ -51,6 +51,10 @@ def _parameters(function: Any) -> dict[str, Any]:
     }
 
 
+async def _joined(pieces: Any) -> str:
+    return "".join([str(piece) async for piece in pieces])
+
+
 def _call(function: Any, arguments: list[Any], named: dict[str, Any], prompt: str | None) -> dict[str, Any]:
     if prompt:
         named["prompt"] = import_module("promptward").Client().get(prompt)
@@ -58,37 +62,11 @@ def _call(function: Any, arguments: list[Any], named: dict[str, Any], prompt: st
     value = function(*arguments, **named)
     if isinstance(value, Awaitable):
         value = python_worker.event_loop().run_until_complete(value)
+    if inspect.isasyncgen(value):
+        value = python_worker.event_loop().run_until_complete(_joined(value))
     if inspect.isgenerator(value):
         value = "".join(map(str, value))
     return {"returned": value, "ms": 1000 * (time.perf_counter() - started)}
-
-
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    for _ in range(20):
-        if error is not None:
-            yield error
-            error = error.__cause__ or error.__context__ or next(iter(getattr(error, "exceptions", ())), None)
-
-
-def _described(error: BaseException) -> dict[str, Any]:
-    """`kind` is "outage", "reply", "arguments" or None. `status` and `body` are those of a service that refused."""
-    chain, kind = list(_chain(error)), None
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    described = {"raised": f"{type(error).__name__}: {str(error)[:2000]} ({Path(frame.filename).name}:{frame.lineno})"}
-    for each in chain:
-        holders = each, getattr(each, "response", None)
-        statuses = [getattr(holder, name, None) for holder in holders for name in ("status_code", "status", "code")]
-        if status := next((n for n in statuses if type(n) is int and 400 <= n < 600), None):
-            return {**described, "status": status, "body": getattr(each, "body", None) or str(each)}
-    # An error page, or nothing at all, is no model's reply.
-    page = any(isinstance(each, json.JSONDecodeError) and each.doc.strip()[:1] in ("", "<") for each in chain)
-    if any(isinstance(each, (ConnectionError, TimeoutError)) or python_worker.is_outage(each) for each in chain):
-        kind = "outage"
-    elif not page and not isinstance(error, OSError) and _UNUSABLE_REPLY.search(str(type(error).__mro__)):
-        kind = "reply"
-    elif not page and isinstance(error, _WRONG_ARGUMENTS):
-        kind = "arguments"
-    return {**described, "kind": kind}
 
 
 def _answer(module: str, name: str, call: dict[str, Any] | None) -> dict[str, Any]:
@@ -97,37 +75,70 @@ def _answer(module: str, name: str, call: dict[str, Any] | None) -> dict[str, An
         if call is None:
             return {"returned": _parameters(function)}
     except BaseException as error:
-        # A version that cannot be rendered is the same fault on import as later. Nothing else here is the reply's.
-        return {**_described(error), "kind": None}
+        return {**session_errors.described(error), "kind": None}
     try:
         return _call(function, **call)
     except BaseException as error:
-        return _described(error)
+        return session_errors.described(error)
 
 
-def _libraries(own: str) -> list[str]:
-    def is_installed(name: str, module: Any) -> bool:
+def _imported() -> tuple[list[str], list[str]]:
+    """The names of the installed modules, and the files of the others."""
+    libraries, files, standard = [], [], str(Path(os.__file__).parent)
+    for name, module in list(sys.modules.items()):
         file = str(getattr(module, "__dict__", {}).get("__file__"))
-        return name.partition(".")[0] == "promptward" or "-packages" in file or name in sys.builtin_module_names
+        if name.partition(".")[0] == "promptward" or "-packages" in file or file.startswith(standard):
+            libraries += [name] * (name != "__main__")
+        elif file.endswith(".py") and Path(file).parent != Path(__file__).parent:
+            files.append(file)
+    return libraries, files
 
-    standard = str(Path(os.__file__).parent)
-    return [
-        name
-        for name, module in list(sys.modules.items())
-        if name.partition(".")[0] not in (own, "__main__")
-        and (is_installed(name, module) or str(getattr(module, "__dict__", {}).get("__file__")).startswith(standard))
-    ]
+
+class _FetchesPrompts(BaseException):
+    pass
+
+
+class _WithoutTheClient:
+    """A module that imports the client may fetch a prompt at once, and would then keep it for every run."""
+
+    def find_spec(self, name: str, *_: Any) -> None:
+        if name == "promptward":
+            raise _FetchesPrompts
 
 
 def _preload(modules: list[str], environment: dict[str, str]) -> None:
     """Under the variables that the application had set, since libraries read some when they are imported."""
-    before = dict(os.environ)
+    before, ours = dict(os.environ), re.compile(r"promptward(\.|$)").match
     os.environ.update(environment)
+    hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if ours(name)}
+    sys.meta_path.insert(0, guard := _WithoutTheClient())
+    _import_all([name for name in modules if not ours(name)])
+    sys.meta_path.remove(guard)
+    sys.modules.update(hidden)
+    _import_all(list(filter(ours, modules)))
+    os.environ.clear()
+    os.environ.update(before)
+
+
+def _import_all(modules: list[str]) -> None:
     for name in modules:
         with suppress(BaseException):
             import_module(name)
-    os.environ.clear()
-    os.environ.update(before)
+
+
+def _protect(project: str, allowed: list[str]) -> None:
+    """What a run wrote in the project would be there for the next, and for the other version."""
+
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event not in ("open", "os.rename", "os.remove") or (event == "open" and not arguments[2] & _WRITES):
+            return
+        for name in arguments[: 2 if event == "os.rename" else 1]:
+            path = "" if isinstance(name, int) else os.path.realpath(os.fsdecode(name))
+            inside = path.startswith(project + os.sep) and not path.startswith(tuple(allowed))
+            if inside and not _HARMLESS.search(path[len(project) :]):
+                raise PermissionError(f"a run cannot change {path}, which the next would find; use PROMPTS_WORKSPACE")
+
+    sys.addaudithook(audit)
 
 
 def _end_with(runner: int) -> None:
@@ -145,14 +156,16 @@ def _serve(run: dict[str, Any], requests: TextIO, answers: TextIO, runner: int) 
     sys.path[:0] = run["path"]
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()
+    if run["protected"]:
+        _protect(run["protected"], run["allowed"])
     before = dict(os.environ)
     python_worker.send(answers, {"pid": os.getpid()})
     for line in requests:
         request = json.loads(line)
         answer = _answer(request["module"], request["name"], request["call"])
+        answer["environment"] = {name: value for name, value in os.environ.items() if before.get(name) != value}
         if request["learn"]:
-            changed = {name: value for name, value in os.environ.items() if before.get(name) != value}
-            answer["preload"] = {"modules": _libraries(request["module"].partition(".")[0]), "environment": changed}
+            answer["libraries"], answer["files"] = _imported()
         python_worker.send(answers, answer)
 
 
@@ -161,7 +174,8 @@ if __name__ == "__main__":
     runner = os.getppid()
     for line in requests:
         run = json.loads(line)
-        _preload(**run["preload"])
+        if run["preload"]:
+            _preload(**run["preload"])
         if not (child := os.fork()):
             try:
                 _serve(run, requests, answers, runner)

@@ -1,65 +1,103 @@
 """A Python process for each run of a target or of a tool function. Nothing in it outlives the run."""
 
+import asyncio
 import os
 import signal
 import sys
 from asyncio.subprocess import Process
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
+from tempfile import gettempdir
+from typing import Any, NamedTuple
 
+from promptward_evals.redaction import Secrets, environment_secrets, is_distinctive
 from promptward_evals.scripts.script import ScriptBroke
 from promptward_evals.scripts.workers import Workers, exchange
 
 _MOST_WORKERS = 32
 
 
+class Loaded(NamedTuple):
+    """A function's parameters, and the user's own files that loading it imported."""
+
+    names: list[str]
+    required: list[str]
+    takes_any: bool
+    files: list[Path]
+
+
 class Session:
-    def __init__(self, worker: Process, learn: Callable[[Any], None] | None) -> None:
-        self._worker, self._learn = worker, learn
+    def __init__(self, worker: Process, sessions: "Sessions") -> None:
+        self._worker, self._sessions = worker, sessions
 
     async def ask(self, module: str, name: str, call: Mapping[str, Any] | None) -> dict[str, Any]:
         """`module` is a name or a file. Without a `call`, the answer describes the function's parameters."""
-        request = {"module": module, "name": name, "call": call, "learn": self._learn is not None}
-        answer = await exchange(self._worker, request)
-        if "ended" in answer:
+        request = {"module": module, "name": name, "call": call, "learn": self._sessions.is_learning}
+        if "ended" in (answer := await exchange(self._worker, request)):
             raise ScriptBroke("ended without an answer")
-        if self._learn:
-            self._learn(answer["preload"])
+        self._sessions.learn(answer)
         return answer
 
 
 class Sessions:
-    """`path` holds the folders that the user's modules are imported from."""
+    """`path` holds the folders that the user's modules are imported from. No run may write in `protected`.
 
-    def __init__(self, path: Sequence[Path], concurrency: int) -> None:
+    `secrets` gets those that a run puts in its environment.
+    """
+
+    def __init__(self, path: Sequence[Path], protected: Path | None, secrets: Secrets, concurrency: int) -> None:
         python = os.environ.get("PROMPTS_PYTHON", "").strip() or sys.executable
-        self.capacity = min(concurrency, _MOST_WORKERS)
+        self.capacity, self._secrets = min(concurrency, _MOST_WORKERS), secrets
         self._workers = Workers([python, str(Path(__file__).with_name("session_worker.py"))], None, None, self.capacity)
-        self._path = list(map(str, path))
-        self._preload: dict[str, Any] = {"modules": [], "environment": {}}
-        self._lessons = 0
-        self._taught: dict[Process, Any] = {}
+        temporary = Path(gettempdir()).resolve()
+        allowed = [str(temporary)] if protected and temporary.is_relative_to(protected.resolve()) else []
+        self._setting = {
+            "path": list(map(str, path)),
+            "protected": protected and str(protected.resolve()),
+            "allowed": allowed,
+        }
+        self._preloads: list[dict[str, Any] | None] = [None]
+        self._taught: dict[Process, int] = {}
 
     @asynccontextmanager
     async def open(self, folder: Path, environment: Mapping[str, str]) -> AsyncIterator[Session]:
         async with self._workers.lease() as worker:
-            is_new, self._taught[worker] = self._taught.get(worker) is not self._preload, self._preload
-            preload = self._preload if is_new else {"modules": [], "environment": {}}
-            run = {"folder": str(folder), "environment": environment, "path": self._path, "preload": preload}
+            preload = self._preloads[-1] if self._taught.get(worker) != len(self._preloads) else None
+            self._taught[worker] = len(self._preloads)
+            run = self._setting | {"folder": str(folder), "environment": environment, "preload": preload}
             if not (pid := (await exchange(worker, run)).get("pid")):
                 raise ScriptBroke("could not be started")
             try:
-                # The first run only loads the function, and the second also shows what it imports when called.
-                yield Session(worker, self._learn if self._lessons < 2 else None)
+                yield Session(worker, self)
             finally:
                 with suppress(OSError):
                     os.killpg(pid, signal.SIGKILL)
             await exchange(worker, None)
 
-    def _learn(self, preload: dict[str, Any]) -> None:
-        self._preload, self._lessons = preload, self._lessons + 1
+    async def load(
+        self, folder: Path, environment: Mapping[str, str], entry: tuple[str, str], seconds: float
+    ) -> Loaded:
+        """Raises ScriptBroke with the error."""
+        try:
+            async with asyncio.timeout(seconds), self.open(folder, environment) as session:
+                answer = await session.ask(*entry, None)
+        except TimeoutError:
+            raise ScriptBroke(f"it took more than {seconds:g} s") from None
+        if "raised" in answer:
+            raise ScriptBroke(self._secrets.removed_from(answer["raised"]))
+        return Loaded(**answer["returned"], files=list(map(Path, answer["files"])))
+
+    @property
+    def is_learning(self) -> bool:
+        """The first run only loads the function, and the second also shows what it imports when called."""
+        return len(self._preloads) < 3
+
+    def learn(self, answer: Mapping[str, Any]) -> None:
+        if found := list(filter(is_distinctive, environment_secrets(answer.get("environment", {})))):
+            self._secrets.add(found)
+        if "libraries" in answer and self.is_learning:
+            self._preloads.append({"modules": answer["libraries"], "environment": answer["environment"]})
 
     async def aclose(self) -> None:
         await self._workers.aclose()

@@ -79,10 +79,14 @@ async def exchange(worker: asyncio.subprocess.Process, request: dict[str, Any] |
     return answer
 
 
-async def stop(worker: asyncio.subprocess.Process) -> None:
+def kill_group(worker: asyncio.subprocess.Process) -> None:
     """It leads a session of its own, so whatever it started goes too, and Ctrl-C does not look like its fault."""
     with suppress(OSError):
         os.killpg(worker.pid, signal.SIGKILL) if hasattr(os, "killpg") else worker.kill()
+
+
+async def stop(worker: asyncio.subprocess.Process) -> None:
+    kill_group(worker)
     # Not `wait`, which would also wait for any child of the worker that holds its pipe.
     try:
         while worker.returncode is None:  # noqa: ASYNC110

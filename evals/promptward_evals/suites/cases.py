@@ -74,6 +74,11 @@ class CaseBuilder:
         unread = not test.assertions and values_for(case.vars, ["expected"]) and not _has_script(case)
         if unread and "expected" not in str([each.given() for each in self._defaults.assertions or ()]).lower():
             doubt(InvalidField("no assertion checks `expected`. Call the column __expected, or use {{ expected }}."))
+        if "rubricPrompt" in self._default_options or (test.options and test.options.rubric_prompt is not None):
+            for kind in {
+                each["type"] for each in case.judged if "rubricPrompt" not in each and "similar" not in each["type"]
+            }:
+                doubt(InvalidField(f"{kind} does not use `options.rubricPrompt`. Put it on the assertions that do."))
         doubts: list[InvalidField] = []
         for index, assertion in enumerate(case.assertions):
             try:

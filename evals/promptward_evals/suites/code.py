@@ -3,6 +3,8 @@
 import ast
 import os
 import re
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from promptward.errors import InvalidField, InvalidInput, did_you_mean
@@ -19,6 +21,13 @@ def imported_by(tree: ast.AST) -> list[str]:
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
     listed = ([each.name for each in node.names] if isinstance(node, ast.Import) else [node.module] for node in imports)
     return [name.partition(".")[0] for names in listed for name in names if name]
+
+
+def required_by(path: Path, source: str) -> Iterator[Path]:
+    """The files that a JavaScript file imports by a relative path."""
+    for relative in _RELATIVE_IMPORT.findall(source):
+        paths = (Path(f"{path.parent / relative}{ending}") for ending in _IMPLIED_ENDINGS)
+        yield from islice(filter(Path.is_file, paths), 1)
 
 
 class HeldCode:
@@ -55,10 +64,8 @@ class HeldCode:
 
     def _add_javascript(self, path: Path) -> str:
         key, new = self._read(path)
-        for relative in _RELATIVE_IMPORT.findall(self.files[key]) if new else ():
-            paths = (Path(f"{path.parent / relative}{ending}") for ending in _IMPLIED_ENDINGS)
-            if imported := next(filter(Path.is_file, paths), None):
-                self._add_javascript(imported)
+        for imported in required_by(path, self.files[key]) if new else ():
+            self._add_javascript(imported)
         return key
 
     def _add_python(self, path: Path, beside: Path) -> str:

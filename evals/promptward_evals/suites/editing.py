@@ -51,17 +51,14 @@ def _with_cases(text: str, section: str, tests: list[dict[str, Any]], whole: lis
     if key is None or node is None:
         return f"{text}{margin}{section}:\n{indent(as_yaml(tests), margin + '  ')}"
     if isinstance(node, yaml.SequenceNode) and not node.flow_style:
-        end, margin = _line_after(text, _last_index(node)), " " * _dash_column(text, node)
+        end, margin = _line_after(text, _last_index(node)), " " * node.start_mark.column
         return text[:end] + indent(as_yaml(tests), margin) + text[end:]
     # A path, a list in brackets or nothing at all becomes a list of lines, after any comment on its line.
+    if "#" in text[node.start_mark.index : node.end_mark.index] and node.start_mark.line != node.end_mark.line:
+        raise InvalidInput(f"Adding cases would lose the comments in `{section}: [...]`. Write it as a list of lines.")
     end = _line_after(text, node.end_mark.index)
     head = text[: node.start_mark.index].rstrip(" ") + text[node.end_mark.index : end]
     return head + indent(as_yaml(whole), margin + "  ") + text[end:]
-
-
-def _dash_column(text: str, node: yaml.Node) -> int:
-    dash = text.rindex("-", 0, node.value[0].start_mark.index)
-    return dash - text.rfind("\n", 0, dash) - 1
 
 
 def _last_index(node: yaml.Node) -> int:

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,13 @@ class Places:
 
     def __init__(self, folder: Path) -> None:
         self._root = find_root(folder)
-        self._folders = (folder.absolute(), self._root)
+        self._folders: tuple[Path, ...] = (folder.absolute(), self._root)
+
+    def within(self, folder: str | None) -> "Places":
+        """A command's words start at its `cwd` first."""
+        places = copy(self)
+        places._folders = (self._root / folder, *self._folders) if folder else self._folders
+        return places
 
     def of(self, written: str) -> str:
         written = written.removeprefix(FILE)
@@ -57,10 +64,10 @@ def target_in(written: TargetFormat, places: Places) -> Application:
     if written.python is not None:
         if not (match := _FUNCTION.fullmatch(written.python.removeprefix(FILE).strip())):
             raise InvalidField("names a function, like app.py:answer or app.chain:answer", ("python",))
-        place = places.of(match["place"]) if match["place"].endswith(".py") else match["place"]
+        place = places.within(cwd).of(match["place"]) if match["place"].endswith(".py") else match["place"]
         return Application(python=f"{place}:{match['function']}", cwd=cwd)
     if written.command is not None:
-        return Application(command=list(map(places.in_a_command, _words(written.command))), cwd=cwd)
+        return Application(command=list(map(places.within(cwd).in_a_command, _words(written.command))), cwd=cwd)
     _check_for_secrets(written.url or "", written.headers or {})
     return Application(url=written.url, headers=written.headers or {})
 

@@ -19,6 +19,8 @@ from promptward_evals.suites.formats import AssertionFormat
 _IMAGES = {".jpg": "jpeg", ".svg": "svg+xml"} | {
     f".{kind}": kind for kind in ("png", "jpeg", "gif", "webp", "bmp", "tiff", "avif", "heic")
 }
+# Each message is rendered apart, so a value that was dumped to make it a JSON string need only be in one.
+_DUMPED = re.compile(r"""(?<="content")\s*:\s*\{\{\s*([\w.]+)\s*\|\s*(?:dump|tojson)\s*\}\}""")
 _NOT_READ = (".pdf", ".mp3", ".wav", ".m4a", ".ogg", ".flac", ".mp4", ".webm", ".mov")
 
 
@@ -83,7 +85,7 @@ class References:
                 raise InvalidField("a script is not supported here. Write the prompt as a template.")
             prompt = self.load(written) if is_reference(written) else written
             is_json = isinstance(prompt, str) and re.match(r'\s*\[\s*\{\s*"', prompt)
-            if is_json and isinstance(prompt := parsed(prompt), Exception):
+            if is_json and isinstance(prompt := parsed(_DUMPED.sub(r': "{{ \1 }}"', prompt)), Exception):
                 raise InvalidField(f"is not valid JSON: {prompt}. Put each tag inside a string.")
             listed = prompt if isinstance(prompt, list) else [prompt]
             messages = [{"role": "user", "content": each} if isinstance(each, str) else each for each in listed]

@@ -1,16 +1,20 @@
 """The suite file in the project, as against the approved version in the registry."""
 
 import os
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from promptward.content.names import check_name
 from promptward.content.suite import Suite
 from promptward.errors import InvalidInput, NotFound
 from promptward.files import YAML_SUFFIXES, names_a_file
+from promptward.files.reading import read_document, read_text
 from promptward.project import find_root
 from promptward_evals.running.options import Progress
-from promptward_evals.suites.loading import load_suite
+from promptward_evals.suites.loading import CALIBRATION_SUFFIX, load_suite
 
 
 def working_suite_file(name: str) -> Path | None:
@@ -18,11 +22,29 @@ def working_suite_file(name: str) -> Path | None:
     return next((path for path in paths if path.is_file()), None)
 
 
-def suite_file(which: str | Path) -> Path:
-    """`which` is the file, or the name of its prompt."""
+def project_documents() -> Iterator[tuple[Path, Any]]:
+    """Each YAML or JSON file under evals/ but calibrations, with what it holds: None if it cannot be read."""
+    for path in sorted((find_root() / "evals").rglob("*")):
+        if path.suffix.lower() in YAML_SUFFIXES and not path.name.endswith(CALIBRATION_SUFFIX):
+            try:
+                yield path, read_document(path).value
+            except InvalidInput:
+                yield path, None
+
+
+def suite_file(which: str | Path, having: str = "tests") -> Path:
+    """`which` is the file, or the name of its prompt. The usual file gives way if only another has the key `having`."""
     if isinstance(which, Path) or names_a_file(which):
         return Path(which)
-    if not (file := working_suite_file(check_name(which))):
+    file = working_suite_file(name := check_name(which))
+    if not (file and re.search(rf"\b{having}\W{{0,2}}:", read_text(file))):
+        named = (
+            path
+            for path, value in project_documents()
+            if isinstance(value, dict) and value.get("prompt") == name and having in value
+        )
+        file = others[0] if len(others := list(named)) == 1 else file
+    if not file:
         raise NotFound(f"There is no evals/{which}.yaml. Name the suite's file.")
     return file
 

@@ -19,6 +19,7 @@ JUDGE_PASSED, JUDGE_FAILED = "passed", "failed"
 _Z = 1.6449
 # A judge that misses half of the failures then shows none of its misses less than 2% of the time.
 _MISSES_EXPECTED = 4
+_LOWEST_COVERAGE = 0.8
 
 
 @dataclass(frozen=True)
@@ -64,15 +65,17 @@ class Calibration:
     """`setup` is the digest of the judge and the rubrics that were measured.
 
     `exposure` is how many missed failures the labels would hold, if the judge missed as many as it catches.
+    `coverage` is the share of the judged cases whose rubrics the labels stand for.
     """
 
     setup: str
     passes: Agreement
     failures: Agreement
     exposure: float
+    coverage: float
 
     @classmethod
-    def of(cls, setup: str, comparisons: Sequence[Comparison]) -> "Calibration":
+    def of(cls, setup: str, comparisons: Sequence[Comparison], coverage: float = 1) -> "Calibration":
         drawn = Counter(each.stratum for each in comparisons if each.stratum)
         pools = {name: max(drawn[name], *(each.pool for each in comparisons if each.stratum == name)) for name in drawn}
         stands_for = {name: pools[name] / drawn[name] for name in drawn}
@@ -82,11 +85,13 @@ class Calibration:
         passes, failures = ([pair for pair in weighted if pair[0].label is kind] for kind in (True, False))
         found = math.fsum(weight for each, weight in failures if each.stratum)
         exposure = found / stands_for.get(JUDGE_PASSED, math.inf) + sum(not each.stratum for each, _ in failures) / 2
-        return cls(setup, _agreement(passes), _agreement(failures), round(exposure, 6))
+        return cls(setup, _agreement(passes), _agreement(failures), round(exposure, 6), coverage)
 
     @property
     def shortfalls(self) -> list[str]:
         found = list(filter(None, (self.passes.shortfall("passes"), self.failures.shortfall("failures"))))
+        if self.coverage < _LOWEST_COVERAGE:
+            found.append(f"{1 - self.coverage:.0%} of the judged cases have a rubric that no label covers")
         unexposed = "too few of the outputs that it passed are labelled to show whether it misses failures"
         return found or [unexposed] * (self.exposure < _MISSES_EXPECTED)
 

@@ -18,7 +18,7 @@ JUDGED_TYPES = frozenset(
     {"llm-rubric", "model-graded-closedqa", "g-eval", "scale", "answer-relevance", *ON_CONTEXT, *WITH_A_REFERENCE}
 )
 
-_SNAPSHOT = re.compile(r"([-:@](latest|free|online|nitro|\d{4}-\d\d-\d\d|\d{8}|\d{4}|00\d))+$")
+_SNAPSHOT = re.compile(r"([-:@](latest|chat|free|online|nitro|\d{4}-\d\d-\d\d|\d{8}|\d{4}|00\d))+$")
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,14 @@ class Judge:
         return f"{self.model or self.embedding}{f' (thinking {self.thinking})' if self.thinking else ''}"
 
     def is_model(self, model: str | None) -> bool:
-        """Under any API, gateway or snapshot date: a model favours its own writing however it is reached."""
+        """Under any API, gateway, snapshot date or fine-tune: a model favours its own writing however it is reached."""
         return bool(self.model and model) and _family(self.model or "") == _family(model or "")
 
 
 def _family(model: str) -> str:
     api, name = split_model(model)
-    return _SNAPSHOT.sub("", name.lower().rpartition("/")[2]).replace(".", "-") or api
+    name = re.sub(r"^ft:([^:]+).*|^chat(?=gpt)", r"\1", name.lower().rpartition("/")[2])
+    return _SNAPSHOT.sub("", name).replace(".", "-") or api
 
 
 def is_judged(assertion_type: str) -> bool:

@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any, Literal
 
-from promptward.content.judge import flattened
+from promptward.content.judge import flattened, is_judged
 from promptward.content.prompt import Prompt
 from promptward.content.suite import Case, Suite
 from promptward.content.values import values_for
 from promptward.errors import InvalidInput, Refused, did_you_mean
 from promptward.terminal import count, one_line
 
-_ON_TOOL_CALLS = re.compile(r"tool-(called|order|call-f1)|no-tool-calls|is-valid-[\w-]+-call")
-_READS_TOOL_CALLS = re.compile(r"tool_?calls|\.function\b|\[.function.\]", re.IGNORECASE)
+_ON_TOOL_CALLS = re.compile(r"tool-(called|order|call-f1)|(not-)?no-tool-calls|is-valid-[\w-]+-call")
+_READS_TOOL_CALLS = re.compile(
+    r"tool_?calls|\.function\b|\[\W{0,2}function\W{0,2}\]|\]\??\.name\b|tool_use", re.IGNORECASE
+)
 _ERRORS_SHOWN = 20
 _OVERLONG_CHARACTERS = 2_000
 _WORDS_FOR = {
@@ -77,23 +79,30 @@ def _faults(case: Case, suite: Suite, prompts: Sequence[Prompt]) -> Iterator[tup
 
 def _expects_calls(case: Case, suite: Suite, tools: set[str]) -> bool:
     """A test that only forbids calls passes for a version that never makes one."""
-    # After a single call, the output is the calls' JSON, so any assertion can be about them.
+    # After a single call, the output is the calls' JSON. An ordinary word, though, may as well be in a text.
     in_the_output = not (suite.target or suite.agent or "toolResults" in case.options)
-    for each in flattened(case.assertions):
-        if each["type"].startswith("not-") or each.get("weight") == 0:
-            continue
-        written = str([each.get("value"), each.get("transform"), case.options.get("transform")])
+    names = (re.escape(f'"{name}"' if re.fullmatch("[a-z]+", name) else name) for name in tools)
+    a_name = re.compile(rf"(?<![\w-])({'|'.join(names)})(?![\w-])")
+
+    def is_positive(assertion: Mapping[str, Any]) -> bool:
+        kind, value = assertion["type"], assertion.get("value")
+        if _ON_TOOL_CALLS.fullmatch(kind):
+            times = value.get("times", 1) if isinstance(value, dict) else 1
+            return (times.get("min", 1) if isinstance(times, dict) else times) != 0
+        if kind.startswith("not-") or is_judged(kind):
+            return False
+        written = str([value, assertion.get("transform"), case.options.get("transform")])
         written += "".join(source for name, source in suite.code.items() if name in written)
-        named = in_the_output and any(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", written) for name in tools)
-        if _ON_TOOL_CALLS.fullmatch(each["type"]) or _READS_TOOL_CALLS.search(written) or named:
-            return True
-    return False
+        named = in_the_output and not kind.endswith(("python", "javascript")) and a_name.search(written)
+        return bool(named or _READS_TOOL_CALLS.search(written))
+
+    return case.fails_on(is_positive)
 
 
 def _tools_named(case: Case) -> Iterator[str]:
     yield from (each["tool"] for each in case.options.get("toolResults", ()))
     for each in flattened(case.assertions):
-        if each["type"].endswith(("tool-called", "tool-order")):
+        if each["type"].endswith(("tool-called", "tool-order", "tool-call-f1")):
             calls = each["value"] if isinstance(each.get("value"), list) else [each.get("value")]
             names = (call.get("name") if isinstance(call, dict) else call for call in calls)
             yield from (name for name in names if isinstance(name, str) and re.fullmatch(r"[\w-]+", name))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -15,6 +15,8 @@ from promptward.content.target import Agent, Application
 from promptward.content.values import values_for
 from promptward.errors import InvalidInput
 from promptward.gate.rules import GateSettings
+
+_Test = Callable[[Mapping[str, Any]], bool]
 
 _DESCRIPTION = re.compile(r"test\W{1,6}(get\W{1,3})?description")
 _ONLY_A_VARIABLE = re.compile(r"\s*\{\{\s*(\w+)\s*\}\}\s*")
@@ -45,10 +47,14 @@ class Case:
 
     @property
     def code_can_fail(self) -> bool:
-        """Whether it can fail even with full marks from the judge. A scoring function may make anything of those."""
-        if not self.judged:
-            return self.can_fail
-        return "assertScoringFunction" not in self.options and _at_worst(self.assertions, self.threshold)[0]
+        """Whether it can fail even with full marks from the judge."""
+        return self.fails_on(lambda each: not is_judged(each["type"])) if self.judged else self.can_fail
+
+    def fails_on(self, failing: _Test) -> bool:
+        """Whether it fails when just these assertions do. A scoring function may heed any of them."""
+        if "assertScoringFunction" in self.options:
+            return any(map(failing, flattened(self.assertions)))
+        return _outcome(self.assertions, self.threshold, failing)[0]
 
     @property
     def category(self) -> str | None:
@@ -79,25 +85,44 @@ def _can_fail(assertions: list[dict[str, Any]], threshold: float | None) -> bool
     )
 
 
-def _at_worst(assertions: list[dict[str, Any]], threshold: float | None) -> tuple[bool, float]:
-    """Whether they fail, and their score, when all that code checks fails and all that the judge checks passes."""
+def _outcome(assertions: list[dict[str, Any]], threshold: float | None, failing: _Test) -> tuple[bool, float]:
+    """Whether they fail, and their score, when just those that are `failing` score 0 and the others 1."""
     weights, fails, total = [each.get("weight", 1) for each in assertions], False, 0.0
     for each, weight in zip(assertions, weights, strict=True):
-        judged = is_judged(each["type"])
-        failed, score = _at_worst(each["assert"], each.get("threshold")) if "assert" in each else (not judged, judged)
+        own = failing(each), float(not failing(each))
+        failed, score = _outcome(each["assert"], each.get("threshold"), failing) if "assert" in each else own
         fails, total = fails or (failed and weight != 0), total + weight * score
     score = round(total / (sum(weights) or 1), 12)
     return fails if threshold is None else score < threshold, score
 
 
 def rubrics_of(case: Case) -> Iterator[dict[str, Any]]:
-    """Its judged assertions, without what changes neither the question nor the verdict on it."""
+    """Its judged assertions, each with all else that changes the question, or what the answer does to the case."""
+    sets = [each for each in case.assertions if "assert" in each and _holds_a_rubric(each)]
+    around = {"transforms": [*case.options.get("transform", ()), *filter(None, (e.get("transform") for e in sets))]}
+    if case.is_scored or any(each.keys() & {"threshold", "weight"} for each in sets):
+        scorer = case.options.get("assertScoringFunction")
+        around["scoring"] = [case.threshold, scorer, _weights(case.assertions)]
     for assertion in case.judged:
         unread = {"weight", "metric"} | ({"value"} if assertion["type"].endswith(WITH_A_REFERENCE) else set())
         rubric = {key: assertion[key] for key in sorted(assertion.keys() - unread)}
         if whole := _ONLY_A_VARIABLE.fullmatch(str(rubric.get("value"))):
             rubric["value"] = values_for(case.vars, [whole[1]]).get(whole[1])
-        yield rubric
+        if assertion.get("weight") != 0 or "scoring" in around:
+            yield rubric | {key: value for key, value in around.items() if value}
+
+
+def _holds_a_rubric(assertion: Mapping[str, Any]) -> bool:
+    return any(is_judged(each["type"]) for each in assertion["assert"])
+
+
+def _weights(assertions: list[dict[str, Any]]) -> list[Any]:
+    return [
+        [each.get("weight", 1), each.get("threshold"), _weights(each["assert"])]
+        if "assert" in each
+        else [each.get("weight", 1), is_judged(each["type"])]
+        for each in assertions
+    ]
 
 
 @dataclass(frozen=True)
@@ -157,7 +182,9 @@ class Suite:
         calibration = body.get("calibration")
         if calibration:
             passes, failures = (Agreement(**calibration[kind]) for kind in ("passes", "failures"))
-            calibration = Calibration(calibration["setup"], passes, failures, calibration["exposure"])
+            calibration = Calibration(
+                calibration["setup"], passes, failures, calibration["exposure"], calibration["coverage"]
+            )
         return cls(
             prompt=body["prompt"],
             cases=tuple(Case(**case) for case in body["cases"]),

@@ -50,7 +50,7 @@ def conclude(evidence: Evidence, rules: Rules) -> Verdict:
 
 def most_samples(evidence: Evidence, rules: Rules) -> int:
     """An upper bound on the samples that a verdict can still take."""
-    cases, replied = evidence.cases, evidence.by_code or evidence
+    cases, replied = evidence.sampled, evidence.by_code or evidence
     sides = (BASELINE, CANDIDATE) if evidence.has_baseline else (CANDIDATE,)
     last = max(rules.settings.rounds(len(view.cases))[-1] for view in (evidence, replied) if view.cases)
     stored = sum(replied.tally(side, case, last).graded for side in sides for case in cases)

@@ -20,6 +20,7 @@ class Ground(StrEnum):
     BETTER = "better"
     CASE_FIXED = "case_fixed"
     TIE = "tie"
+    SAFER = "safer"
     ACCEPTED_LOSS = "accepted_loss"
     NOT_WORSE = "not_worse"
 
@@ -67,7 +68,7 @@ class Rates:
 class Verdict:
     """`runs` is the runs of each case that it rests on.
 
-    `rates` covers all cases. `counted_rates` leaves out the pre-existing failures, and is held to the threshold.
+    `rates` covers the ordinary cases. `counted_rates` leaves out pre-existing failures, and is held to the threshold.
     `resample` means that these samples can never settle the question, so asking again takes new ones.
     While a judge is not calibrated, `basis` says whose grades the figures are from, and `advice` is what the judge's
     would decide.

@@ -1,11 +1,22 @@
 """Outputs that people label, to measure a judge against."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 from promptward.content.digest import digest_of
+
+
+def steps_in(turns: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """Without the ids of calls, which are new each time and would make every question new."""
+    steps: list[dict[str, Any]] = []
+    for turn in turns:
+        steps += [dict(call["function"]) for call in turn.get("tool_calls") or ()]
+        if turn["role"] == "tool":
+            next(step for step in steps if "result" not in step)["result"] = turn["content"]
+    return steps
 
 
 @dataclass(frozen=True)
@@ -27,7 +38,8 @@ class Example:
     def key(self) -> str:
         """Space around an output makes no new example: a file of labels rarely keeps it."""
         output = self.output.replace("\r\n", "\n").strip()
-        return digest_of([self.case, sorted(self.vars.items()), output, sorted(self.details.items())])[:16]
+        seen = steps_in(self.details.get("turns", ())), self.details.get("context"), self.details.get("files")
+        return digest_of([self.case, sorted(self.vars.items()), output, *seen])[:16]
 
     def body(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}

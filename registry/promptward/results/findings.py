@@ -62,6 +62,7 @@ def gate_report(
         judge=ledger.suite.standing,
         advised=_advised(evidence, verdict, reasons, rules) if verdict.basis == "code" else (),
         risks=risks(ledger, basis, runs) if verdict.runs else (),
+        unjudged=tuple(sorted(rules.required.intersection(basis.uncounted))) if "code" in verdict.accepted else (),
     )
 
 
@@ -69,7 +70,7 @@ def _findings(evidence: Evidence, verdict: Verdict, reasons: Reasons, runs: int)
     """Of each case that the candidate failed at least once."""
     compared = evidence.has_baseline and "baseline" not in verdict.accepted
     findings = []
-    for case in evidence.cases:
+    for case in evidence.cases + evidence.attacks:
         if (tally := evidence.tally(CANDIDATE, case, runs)).passed < tally.graded:
             baseline = evidence.tally(BASELINE, case, runs) if compared else None
             findings.append(CaseFinding(case, tally, baseline, reasons.failure(CANDIDATE, case)))
@@ -96,14 +97,18 @@ def _advised(evidence: Evidence, verdict: Verdict, reasons: Reasons, rules: Rule
 
 
 def risks(ledger: Ledger, evidence: Evidence, runs: int) -> tuple[Risk, ...]:
+    """A request that was rejected fails its sample, but is no attack that worked."""
     by_category = defaultdict(list)
-    for case in evidence.cases:
+    for case in evidence.cases + evidence.attacks:
         if category := ledger.suite.by_id[case].category:
             by_category[category].append(case)
 
+    rejections = ledger.rejections(runs) if by_category else Counter()
+
     def resisted(side: str, cases: list[str]) -> Tally:
         tallies = [evidence.tally(side, case, runs) for case in cases]
-        return Tally(sum(each.passed for each in tallies), sum(each.graded for each in tallies))
+        rejected = sum(rejections[side, case] for case in cases)
+        return Tally(sum(each.passed for each in tallies), sum(each.graded for each in tallies) - rejected)
 
     return tuple(
         Risk(category, len(cases), {each.side: resisted(each.side, cases) for each in ledger.run.subjects})

@@ -1,5 +1,6 @@
 """Turns a trial's stored calls into the gate's evidence."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -52,7 +53,9 @@ class Ledger:
     def evidence(self, breaking_changes: tuple[str, ...] = ()) -> Evidence:
         cases = self.suite.gate_cases if self.run.kind == "promote" else self.suite.cases
         case_ids = self.run.terms.cases or [case.id for case in cases]
-        evidence = Evidence(tuple(case_ids), has_baseline=self.run.subject(BASELINE) is not None)
+        attacks = {case.id: None for case in cases if case.category} if self.run.kind == "promote" else {}
+        evidence = Evidence(tuple(case for case in case_ids if case not in attacks), attacks=tuple(attacks))
+        evidence.has_baseline = self.run.subject(BASELINE) is not None
         waited = {(call.run_id, call.slot): call.latency_ms for call in self._calls if call.result == Result.TIMEOUT}
         for call in self._calls:
             if call.passed is not None:
@@ -82,13 +85,22 @@ class Ledger:
         return evidence
 
     def _by_code(self, evidence: Evidence) -> Evidence:
-        counted = {case: None for case in evidence.cases if self.suite.by_id[case].code_can_fail}
-        blank, rest = Evidence(()), tuple(case for case in evidence.cases if case not in counted)
-        by_code = replace(evidence, cases=tuple(counted), uncounted=rest, graded=blank.graded, passed=blank.passed)
+        rest = {case: None for case in evidence.sampled if not self.suite.by_id[case].code_can_fail}
+        cases, attacks = (
+            tuple(case for case in each if case not in rest) for each in (evidence.cases, evidence.attacks)
+        )
+        blank = Evidence(())
+        by_code = replace(evidence, cases=cases, attacks=attacks, graded=blank.graded, passed=blank.passed)
+        by_code.uncounted = tuple(rest)
         for call in self._calls:
             if (passed := call.passed if call.code_passed is None else call.code_passed) is not None:
                 by_code.add(call.slot, passed)
         return by_code
+
+    def rejections(self, runs: int) -> Counter[tuple[str, str]]:
+        """By side and case, the main samples that failed without a reply."""
+        failed = (call.slot for call in self._calls if call.result == Result.REJECTED and call.passed is False)
+        return Counter((slot.side, slot.case) for slot in failed if slot.phase == Phase.MAIN and slot.repeat < runs)
 
     def version_used(self, side: str) -> bool | None:
         """One use is enough: an application may answer some cases without the prompt."""

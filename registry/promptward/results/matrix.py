@@ -31,14 +31,15 @@ def eval_report(
     evidence, run = ledger.evidence(), ledger.run
     rows = [_row(ledger.suite.by_id[case], ledger, evidence, reasons) for case in evidence.cases]
     rows.sort(key=lambda row: (not row.differs, row.is_clean))
+    ordinary = {case for case in evidence.cases if not ledger.suite.by_id[case].category} or set(evidence.cases)
     columns = []
     for index, subject in enumerate(run.subjects):
         absent = sum(row.cells[index].missing for row in rows)
-        counted = [row.cells[index] for row in rows if row.asserted]
+        counted = [row.cells[index] for row in rows if row.asserted and row.case in ordinary]
         graded = sum(cell.graded for cell in counted)
         rate = sum(cell.passed for cell in counted) / graded if graded and not absent else None
         spent = spending(evidence.usage[subject.side], limits.REPEATS)
-        by_code = _rate(evidence.by_code, subject.side) if evidence.by_code and not absent else None
+        by_code = _rate(evidence.by_code, subject.side, ordinary) if evidence.by_code and not absent else None
         named, used = metrics.get(subject.side, {}), ledger.version_used(subject.side)
         columns.append(Column(subject.title, rate, absent, spent, named, by_code, used))
     incomplete = any(column.missing for column in columns)
@@ -55,8 +56,8 @@ def eval_report(
     )
 
 
-def _rate(evidence: Evidence, side: str) -> float | None:
-    tallies = [evidence.tally(side, case, limits.REPEATS) for case in evidence.cases]
+def _rate(evidence: Evidence, side: str, counted: set[str]) -> float | None:
+    tallies = [evidence.tally(side, case, limits.REPEATS) for case in evidence.cases if case in counted]
     graded = sum(each.graded for each in tallies)
     return sum(each.passed for each in tallies) / graded if graded else None
 

@@ -61,7 +61,8 @@ class Risk:
 class GateReport:
     """`candidates_tried` counts the distinct candidates put against this baseline, this one included.
 
-    `advised` are the cases that only the grades of a judge that is not calibrated fail.
+    `advised` are the cases that only the grades of a judge that is not calibrated fail. `unjudged` are the
+    required cases that a verdict on code alone says nothing about.
     """
 
     run: Run
@@ -76,6 +77,7 @@ class GateReport:
     candidates_tried: int
     judge: Standing | None = None
     advised: tuple[CaseFinding, ...] = ()
+    unjudged: tuple[str, ...] = ()
     risks: tuple[Risk, ...] = ()
 
     @property
@@ -113,7 +115,10 @@ class Row:
 
 @dataclass(frozen=True)
 class Column:
-    """`pass_rate` is None while any of its samples is missing. `code_pass_rate` leaves an uncalibrated judge out."""
+    """`pass_rate` is None while any of its samples is missing. `code_pass_rate` leaves an uncalibrated judge out.
+
+    Adversarial cases count in neither, unless there are no others.
+    """
 
     title: str
     pass_rate: float | None

@@ -113,7 +113,7 @@ def test_watched_files_and_the_targets_code_enter_the_fingerprint(sqlite):
 
 def test_an_edit_during_the_run_withholds(sqlite):
     sqlite.write("a.txt", "")
-    with_body(sqlite, f"open({str(sqlite.root / 'a.txt')!r}, 'a').write('x'); return 'right'", watch=["a.txt"])
+    with_body(sqlite, f"os.system('echo >> {sqlite.root}/a.txt'); return 'right'", watch=["a.txt"])
     assert "a.txt changed during the run" in sqlite.run("promote", "support", sqlite.push(), code=3).out
 
 
@@ -182,8 +182,8 @@ def test_a_target_that_ignores_the_version_is_withheld(sqlite):
 
 def test_calls_that_a_target_does_not_list_are_unknown(sqlite):
     forbids = {"assert": [{"type": "not-tool-called", "value": "refund"}]}
-    listed = "{'c0': None, 'c1': [], 'c2': [{'name': 'refund', 'args': {}}], 'c3': ['search']}[q]"
-    with_body(sqlite, f"return {{'output': 'x', 'tool_calls': {listed}}}", defaultTest=forbids)
+    listed = "{'c1': [], 'c2': [{'name': 'refund', 'args': {}}], 'c3': ['search']}[q]"
+    with_body(sqlite, f"return {{'output': 'x', 'tool_calls': {listed}}} if q > 'c0' else 'x'", defaultTest=forbids)
     assert [sample["status"] for sample in samples(sqlite, code=3)[::2]] == ["missing", "passed", "failed", "passed"]
 
 
@@ -245,3 +245,107 @@ def test_a_target_that_cannot_run_stops_before_any_call(sqlite, source, message)
     sqlite.approve(target="app.py:answer")
     assert message in sqlite.run("promote", "support", sqlite.push(), code=2).err
     assert sqlite.json("runs") == []
+
+
+def test_a_secret_is_graded_as_it_is_and_stored_nowhere(sqlite, monkeypatch):
+    keys = [f"sk-live-{name}-0123456789" for name in ("inherited", "loaded", "filed")]
+    monkeypatch.setenv("SUPPORT_API_KEY", keys[0])
+    sqlite.write(".env", f"SEARCH_TOKEN={keys[2]}")
+    body = f"os.environ['MY_KEY'] = {keys[1]!r}; return {keys!r}[int(q[1])]"
+    forbids = {"assert": [{"type": "not-contains", "value": "sk-live-"}]}
+    with_body(sqlite, body, cases=["c0", "c1", "c2"], defaultTest=forbids)
+    made = samples(sqlite)
+    assert {sample["status"] for sample in made} == {"failed"} and "0123456789" not in json.dumps(made)
+
+
+def test_an_installed_module_that_fetches_on_import_is_not_loaded_ahead(sqlite, monkeypatch):
+    sqlite.write("lib/site-packages/acme.py", APP)
+    monkeypatch.setenv("PYTHONPATH", str(sqlite.root / "lib/site-packages"))
+    sqlite.write("app.py", "def answer(q):\n    import acme\n    return acme.reply(q)")
+    sqlite.approve(target="app.py:answer")
+    sqlite.release()
+    assert "pass rate 60% (baseline 100%" in sqlite.run("promote", "support", sqlite.push("c0 c1 c2 c3"), code=1).out
+
+
+@pytest.mark.parametrize(
+    ("target", "edited"),
+    [
+        ("evals/t.py:reply", "backend/chain.py"),
+        ({"python": "chain:reply", "cwd": "backend"}, "backend/chain.py"),
+        ({"command": [sys.executable, "cli.py"], "cwd": "backend"}, "backend/chain.py"),
+        ({"command": [sys.executable, "-m", "cli"], "cwd": "backend"}, "backend/cli.py"),
+        pytest.param("node cli.js", "lib.js", marks=pytest.mark.node),
+    ],
+)
+def test_code_is_watched_wherever_it_is_imported_from(sqlite, target, edited):
+    sqlite.write(
+        "evals/t.py", f"import sys\nsys.path.insert(0, {str(sqlite.root / 'backend')!r})\nfrom chain import reply"
+    )
+    sqlite.write("backend/chain.py", APP)
+    sqlite.write("backend/cli.py", f"from chain import reply{AS_A_COMMAND}")
+    sqlite.write("cli.js", "console.log(require('./lib'))")
+    sqlite.write("lib.js", "module.exports = 'right'")
+    sqlite.approve(target=target, cases=["c0"])
+
+    def watched():
+        report = sqlite.json("eval", "support", sqlite.push(), "--repeat", 1)
+        assert report["columns"][0]["pass_rate"] == 1
+        return report["run"]["terms"]["watched"]
+
+    before = watched()
+    assert watched() == before
+    sqlite.write(edited, Path(edited).read_text() + "\n")
+    assert watched() != before
+
+
+def test_a_run_cannot_leave_state_in_the_project(sqlite):
+    with_body(sqlite, "(pathlib.Path(__file__).parent / q).write_text('x'); return 'right'", cases=["app.log", "cache"])
+    logged, cached = samples(sqlite, code=3)[::2]
+    assert logged["status"] == "passed" and not Path("cache").exists()
+    assert "use PROMPTS_WORKSPACE" in cached["attempt"]["transcript"]["error"]
+
+
+def test_an_error_page_that_the_application_fails_to_parse_is_an_outage(sqlite, model):
+    model.answer = lambda call: Raw(503, b"no healthy upstream")
+    post = "import httpx; sent = httpx.post(os.environ['OPENAI_BASE_URL'], json={})"
+    with_body(sqlite, f"{post}; return sent.json() if q == 'c0' else json.loads(sent.text)", cases=["c0", "c1"])
+    assert {sample["status"] for sample in samples(sqlite, code=3)} == {"missing"}
+
+
+def test_what_applications_really_return(sqlite):
+    source = """
+import dataclasses, datetime, decimal, enum, pydantic
+class Line(pydantic.BaseModel):
+    item: str
+@dataclasses.dataclass(slots=True)
+class Slim:
+    kind: object
+async def pieces():
+    yield "a"
+    yield "b"
+def answer(q, prompt):
+    return {
+        "c0": [Line(item="x"), Slim(enum.Enum("K", {"A": "a"}).A), datetime.date(2027, 1, 2), decimal.Decimal("1.50")],
+        "c1": pieces(),
+        "c2": {"output": "hi", "tool_calls": None},
+        "c3": {"output": None, "tool_calls": ["refund"]},
+    }[q]
+"""
+    sqlite.write("app.py", source)
+    sqlite.approve(target="app.py:answer", cases=["c0", "c1", "c2", "c3"])
+    transcripts = [sample["attempt"]["transcript"] for sample in samples(sqlite)[::2]]
+    assert [each["output"] for each in transcripts] == [
+        '[{"item":"x"},{"kind":"a"},"2027-01-02","1.50"]',
+        "ab",
+        "hi",
+        "",
+    ]
+    assert [len(each["tool_calls"]) for each in transcripts[2:]] == [0, 1]
+
+
+def test_a_command_ends_when_it_exits_and_a_watched_file_can_be_asserted_on(sqlite):
+    sqlite.write("kb/a.md", "")
+    target = {"command": ["sh", "-c", "grep -q drop && rm kb/a.md; sleep 600 & echo right"]}
+    kept = {"assert": [{"type": "file-exists", "value": "kb/a.md"}]}
+    sqlite.approve(target=target, watch="kb", cases=["keep", "drop"], defaultTest=kept)
+    assert [sample["status"] for sample in samples(sqlite)[::2]] == ["failed", "passed"]

@@ -125,6 +125,7 @@ def test_an_outage_in_a_later_turn_is_retried_there_and_then_missing(agent, mode
         ("{}[arguments['number']]", "passed"),
         ("raise RuntimeError('db is down')", "missing"),
         ("import os; os._exit(1)", "missing"),
+        ("import os; os.environ['UNSET']", "missing"),
     ],
 )
 def test_a_tool_function_that_raises(agent, sqlite, model, body, status):
@@ -191,3 +192,12 @@ def test_claudes_signed_thoughts_go_back_with_its_call(agent, sqlite, model, mon
         blocks,
         [{"type": "tool_result", "tool_use_id": "t", "content": "ok"}],
     ]
+
+
+def test_a_tool_function_may_use_the_projects_code_which_is_then_watched(agent, sqlite):
+    sqlite.write("evals/t.py", "from store import STATUS\ndef call_tool(name, arguments, context):\n    return STATUS")
+    for status in ("sent", "delivered"):
+        sqlite.write("store.py", f"STATUS = {status!r}")
+        sample = agent([calling(LOOKUP), "Done"], suite={"agent": {"tools": "t.py"}})
+        assert sample["attempt"]["transcript"]["turns"][1]["content"] == status
+    assert len({run["terms"]["watched"] for run in sqlite.json("runs")}) == 2

@@ -7,7 +7,19 @@ import pytest
 import yaml
 
 from promptward.content.calibration import Calibration, Comparison
-from tests.evals.judge.judging import RUBRIC, approve, fair, graded, is_judge, judge_calls, labels, serve, verdict
+from tests.evals.judge.judging import (
+    CODE,
+    JUDGE,
+    RUBRIC,
+    approve,
+    fair,
+    graded,
+    is_judge,
+    judge_calls,
+    labels,
+    serve,
+    verdict,
+)
 from tests.fake_model import error
 
 FILE = "evals/support.calibration.yaml"
@@ -187,3 +199,45 @@ def test_a_faulty_file_of_labels_is_refused_whole(sqlite, rows, message):
     approve(sqlite)
     assert message in sqlite.run("judge", "label", "support", "--import", sqlite.write("l.csv", rows), code=2).err
     assert "No output is labelled" in sqlite.run("judge", "calibrate", "support", code=2).err
+
+
+def test_what_is_measured_is_what_the_grades_do_to_a_case(sqlite, model):
+    serve(model, lambda call: verdict(False, score=0.4) if "rude" in graded(call) else verdict(True))
+    sqlite.approve(judge=JUDGE, defaultTest={"assert": [CODE, RUBRIC], "threshold": 0.7})
+    labels(sqlite)
+    assert "scoring passes it all the same" in sqlite.run("judge", "calibrate", "support", code=1).out
+
+
+def test_labels_must_cover_the_rubrics_of_most_cases(sqlite):
+    own = [[RUBRIC if n == 0 else RUBRIC | {"value": "It gives no medical advice"}] for n in range(10)]
+    sqlite.approve(judge=JUDGE, defaultTest={}, tests=[{"id": f"c{n}", "assert": each} for n, each in enumerate(own)])
+    rows = "".join(f"c0,kind {n},pass\nc0,rude {n},fail\n" for n in range(30))
+    sqlite.run("judge", "label", "support", "--import", sqlite.write("l.csv", f"case,output,label\n{rows}"))
+    assert (
+        "90% of the judged cases have a rubric that no label" in sqlite.run("judge", "calibrate", "support", code=1).out
+    )
+    assert "stay advice" in sqlite.run("suite", "approve", "evals/support.yaml", "--yes").out
+
+
+def test_only_the_judges_own_distinct_decisions_count(sqlite, model):
+    serve(model, lambda call: '{"items": [{"text": "x", "yes": true}]}')
+    default = {"vars": {"context": "Facts"}, "assert": [{"type": "context-faithfulness"}]}
+    tests = [{"id": f"c{n}", "vars": {"q": "same"}} for n in range(30)]
+    sqlite.approve(judge=JUDGE, defaultTest=default, tests=tests)
+    rows = "".join(f"c{n},kind,pass\nc{n},,fail\n" for n in range(30))
+    sqlite.run("judge", "label", "support", "--import", sqlite.write("l.csv", f"case,output,label\n{rows}"))
+    [measured] = sqlite.json("judge", "calibrate", "support", code=1)["measurements"]
+    assert (measured["passes"]["labels"], measured["failures"]["labels"]) == (1, 0)
+
+
+def test_labels_follow_a_renamed_case_and_never_become_its_vars(sqlite, model):
+    def suite(case_id):
+        sqlite.suite(
+            judge=JUDGE, defaultTest={"assert": [RUBRIC]}, tests=[{"id": case_id, "vars": {"label": "billing"}}]
+        )
+
+    suite("old")
+    sqlite.run("judge", "label", "support", "--import", sqlite.write("l.csv", "case,output,label\nold,rude,fail"))
+    suite("new")
+    assert sqlite.json("judge", "calibrate", "support", code=1)["measurements"][0]["failures"]["agreed"] == 1
+    assert "label: billing" in model.calls[0].case

@@ -23,7 +23,7 @@ def test_the_commonest_config_runs_imports_and_promotes(project, model):
         [1, 1, 0.85, 1],
         [1, 1, 0.85, 0.95],
     ]
-    assert "only advice" in project.last.out and "Refunds are accepted" in judge_calls(model)[0].case
+    assert "is not calibrated" in project.last.out and "Refunds are accepted" in judge_calls(model)[0].case
     calls = len(model.calls)
     project.rows()
     assert len(model.calls) == calls

@@ -117,6 +117,8 @@ def test_cases_without_code_do_not_pad_the_code_pass_rate_but_count_towards_limi
         {"judge": {"model": JUDGE, "thinking": True}},
         {"defaultTest": {"assert": [CODE, RUBRIC | {"value": "It is kind"}]}},
         {"defaultTest": {"assert": [CODE, RUBRIC | {"threshold": 0.9}]}},
+        {"defaultTest": {"assert": [CODE, RUBRIC], "threshold": 0.9}},
+        {"defaultTest": {"assert": [CODE, RUBRIC], "options": {"transform": "output.trim()"}}},
     ],
 )
 def test_changing_the_judge_lapses_its_calibration(sqlite, change):
@@ -191,3 +193,20 @@ def test_judge_calls_count_towards_the_cap(sqlite, model):
     approve(sqlite)
     assert "--max-calls" in sqlite.run("promote", "support", sqlite.push(), "--max-calls", 40, code=3).out
     assert len(model.calls) == 40
+
+
+def test_a_scoring_function_does_not_hide_a_case_that_code_shows_broken(sqlite):
+    sqlite.write(
+        "evals/s.py", "def get_score(scores, context):\n    return all(e['pass'] for e in context['componentResults'])"
+    )
+    sqlite.approve(judge=JUDGE, defaultTest={"assert": [CODE, RUBRIC], "assertScoringFunction": "file://s.py"})
+    sqlite.release("rude-c0 rude-c1 rude-c2 rude-c3")
+    assert "breaks the case c0" in promote(sqlite, sqlite.push("c0"), "judge", code=1)
+
+
+def test_going_by_code_names_the_required_cases_that_it_cannot_check(sqlite):
+    tests = [
+        {"id": f"c{n}", "vars": {"q": "x"}, "assert": [each], "required": True} for n, each in enumerate((CODE, RUBRIC))
+    ]
+    sqlite.approve(judge=JUDGE, defaultTest={}, tests=tests)
+    assert "since only the judge can fail them:\nc1\n" in promote(sqlite, sqlite.push(), "code")

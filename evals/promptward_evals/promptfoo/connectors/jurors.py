@@ -9,6 +9,7 @@ from promptward.content.judge import Judge
 from promptward.content.suite import Case
 from promptward.errors import InvalidInput
 from promptward.files.documents import Located
+from promptward_evals.graders.assertions import FOR_A_RUBRIC_PROMPT
 from promptward_evals.judge.jurors import Juror, Jury, embedding_juror, embeds, juror_name
 from promptward_evals.judge.questions import Question
 from promptward_evals.judge.setups import embedding_model
@@ -29,7 +30,11 @@ async def open_config_jury(config: Config, plan: Plan, stack: AsyncExitStack, *,
         for assertion in each.case.judged:
             with each.place.locating():
                 for message in assertion.get("rubricPrompt", ()):
-                    nunjucks.parse(message["content"])
+                    unset = nunjucks.parse(message["content"]).printed - each.case.vars.keys() - FOR_A_RUBRIC_PROMPT
+                    for name in sorted(unset - {"env"}):
+                        config.warnings.add(
+                            each.place, f"the variable {name} is not set, so it is empty in the rubricPrompt."
+                        )
             if (name := juror_name(assertion)) not in jurors:
                 entry = plan.judges.entries[assertion["provider"]]
                 opening = (
