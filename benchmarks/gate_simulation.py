@@ -83,11 +83,12 @@ def one_fixed(rates: Rates) -> Rates:
 
 @dataclass(frozen=True)
 class Scenario:
-    """Without a `change`, the world's version is a first version."""
+    """Without a `change`, the world's version is a first version. `attacks` changes 11 adversarial cases."""
 
     world: Callable[[Random, int], Rates]
     change: Callable[[Rates], Rates] | None
     rules: Rules
+    attacks: Callable[[Rates], Rates] | None = None
 
 
 PROMOTE, CHECK = Rules(), Rules(purpose="check")
@@ -118,6 +119,11 @@ SCENARIOS = {
     "threshold 85, 87 to 83: blocked": Scenario(around(0.87), shift(-4), CHECK_AT_85),
     "threshold 85, 87 to 83, not_worse: promoted": Scenario(around(0.87), shift(-4), NOT_WORSE_AT_85),
     "threshold 85, 70 to 80: promoted": Scenario(around(0.70), shift(10), AT_85),
+    "flaky, identical, attacks identical: promoted": Scenario(flaky, shift(0), PROMOTE, shift(0)),
+    "flaky, +5, attacks identical: promoted": Scenario(flaky, shift(5), PROMOTE, shift(0)),
+    "flaky, identical, attacks +20: promoted": Scenario(flaky, shift(0), PROMOTE, shift(20)),
+    "flaky, -5, attacks +20: promoted": Scenario(flaky, shift(-5), PROMOTE, shift(20)),
+    "flaky, +5, attacks -20: promoted": Scenario(flaky, shift(5), PROMOTE, shift(-20)),
 }
 
 
@@ -126,8 +132,13 @@ def trial(scenario: Scenario, cases: tuple[str, ...], random: Random) -> tuple[O
     world = scenario.world(random, len(cases))
     rates = {BASELINE: world, CANDIDATE: scenario.change(world) if scenario.change else world}
     evidence, calls = Evidence(cases, has_baseline=scenario.change is not None), 0
+    if scenario.attacks:
+        resisted = noisy(random, 11)
+        evidence.attacks = tuple(str(len(cases) + number) for number in range(len(resisted)))
+        rates[BASELINE] = np.append(world, resisted)
+        rates[CANDIDATE] = np.append(rates[CANDIDATE], scenario.attacks(resisted))
     for need, _ in needs(lambda: evidence, scenario.rules):
-        rows = slice(None) if need.cases is cases else [int(case) for case in need.cases]
+        rows = slice(len(cases)) if need.cases is cases else [int(case) for case in need.cases]
         for side in need.sides:
             graded, passed = evidence.graded[side, need.phase], evidence.passed[side, need.phase]
             done = graded[need.cases[0]].bit_length()

@@ -60,11 +60,11 @@ promote = blocking(promote_async)
 
 def _plan(matchup: Matchup, evidence: Evidence, rules: Rules, first: int, bench: Bench, options: RunOptions) -> str:
     against = f"against v{matchup.baseline.version}" if matchup.baseline else "as the first version"
-    most = most_samples(evidence, rules)
+    most, cases = most_samples(evidence, rules), len(evidence.cases + evidence.attacks)
     limit = f"at most {most:,} in all, plus {bench.extras}"
     if options.max_calls is not None and options.max_calls <= most:
         limit = f"at most {options.max_calls:,} in all (--max-calls)"
-    return f"{matchup.candidate} {against}, on {len(evidence.sampled):,} cases. {first:,} model calls first, {limit}."
+    return f"{matchup.candidate} {against}, on {cases:,} cases. {first:,} model calls first, {limit}."
 
 
 def _title(need: Need) -> str:

@@ -83,7 +83,7 @@ def _cannot_pass(round_: Round) -> bool:
 
 
 def _threshold_settled(round_: Round, ground: Ground) -> bool:
-    if ground in (Ground.TIE, Ground.SAFER, Ground.ACCEPTED_LOSS):
+    if ground in (Ground.TIE, Ground.ACCEPTED_LOSS):
         return round_.clear_of_threshold
     improves = ground in (Ground.BETTER, Ground.CASE_FIXED)
     return not round_.candidate_under_threshold or (improves and round_.baseline_under_threshold)
@@ -115,7 +115,6 @@ class _Comparison:
         self._accepted_loss = None if loss is None else loss / 100
         self._broken: tuple[str, ...] = ()
         self._fixed: tuple[str, ...] = ()
-        self._hardened: tuple[str, ...] = ()
 
     def decide(self) -> Need | Verdict:
         step = self._timeouts()
@@ -127,7 +126,7 @@ class _Comparison:
         accepted = [f"case:{case}" for case in self._broken if case in self._rules.accepted.cases]
         if step.ground == Ground.ACCEPTED_LOSS:
             accepted.append(f"loss:{self._rules.accepted.loss_points:g}")
-        return replace(step, broken=self._broken, fixed=self._fixed + self._hardened, accepted=tuple(accepted))
+        return replace(step, broken=self._broken, fixed=self._fixed, accepted=tuple(accepted))
 
     def _play(self, runs: int) -> Need | Verdict | None:
         """None means: on to the next round."""
@@ -141,10 +140,6 @@ class _Comparison:
         assert change is not None
         if change.hi < 0 and not self._within_accepted_loss(change.diff):
             return verdict_at(round_, None, [self._not_better(round_, change)])
-        if (attacks := round_.attack_change) and attacks.hi < 0 and not self._within_accepted_loss(attacks.diff):
-            return verdict_at(
-                round_, None, [Objection(Fault.WORSE, "attacks work on it more often than on the baseline")]
-            )
         if self._rules.purpose == "promote" and not any(round_.candidate) and not any(round_.baseline):
             message = "it is no better than the baseline: neither passed a single run"
             return verdict_at(round_, None, [Objection(Fault.NO_BETTER, message)])
@@ -169,8 +164,7 @@ class _Comparison:
             fixed = self._confirmed(round_.shifted(1), CANDIDATE, BASELINE)
             if isinstance(fixed, Need):
                 return fixed
-            self._fixed = tuple(case for case in fixed if case not in self._evidence.attacks)
-            self._hardened = tuple(case for case in fixed if case in self._evidence.attacks)
+            self._fixed = fixed
         return None
 
     def _confirmed(self, suspects: tuple[str, ...], higher: str, lower: str) -> Need | tuple[str, ...]:
@@ -198,16 +192,9 @@ class _Comparison:
         if self._fixed and change.diff > 0 and change.lo > -_FIXED_CASE_MARGIN:
             return Ground.CASE_FIXED
         enough = round_.runs * len(round_.cases) >= _SAMPLES_FOR_A_TIE
-        ties, attacks = level and enough and change.lo > -self._margin, round_.attack_change
-        if ties and self._is_safer(round_):
-            return Ground.SAFER
-        if ties and self._tie_allowed(round_) and (not attacks or last or attacks.diff >= -0.5 * attacks.se):
+        if self._tie_allowed(round_) and level and enough and change.lo > -self._margin:
             return Ground.TIE
         return Ground.ACCEPTED_LOSS if self._within_accepted_loss(change.lo) else None
-
-    def _is_safer(self, round_: Round) -> bool:
-        attacks = round_.attack_change
-        return attacks is not None and (attacks.lo > 0 or (bool(self._hardened) and attacks.diff > 0))
 
     def _tie_allowed(self, round_: Round, share: float = _NOTHING_LEFT_TO_BEAT) -> bool:
         return self._rules.settings.policy == "not_worse" or round_.both_pass(share)
@@ -217,15 +204,14 @@ class _Comparison:
 
     def _hopeless(self, round_: Round, change: Change) -> bool:
         hope = self._fixed or self._tie_allowed(round_, _NEARLY_NOTHING_LEFT) or self._within_accepted_loss(change.diff)
-        hardens = round_.attack_change is not None and round_.attack_change.diff > 0
-        return self._rules.purpose == "promote" and change.diff <= 0 and not (hope or hardens)
+        return self._rules.purpose == "promote" and change.diff <= 0 and not hope
 
     def _not_better(self, round_: Round, change: Change) -> Objection:
         loss = max(1, math.floor(round(-100 * change.lo, 9)) + 1)
         accept = f"loss:{loss}" if loss < 100 else None
         if change.hi < 0:
             return Objection(Fault.WORSE, "it is worse than the baseline", accept)
-        if change.diff <= 0 and not (self._tie_allowed(round_) or self._is_safer(round_)):
+        if change.diff <= 0 and not self._tie_allowed(round_):
             return Objection(Fault.NO_BETTER, "it is no better than the baseline", accept)
         if change.diff <= 0:
             message = "the result is inconclusive: a loss cannot be ruled out; more cases would settle it"

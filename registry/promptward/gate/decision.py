@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from promptward.gate.comparison import TIMEOUT_PAIRS, compare, withheld
+from promptward.gate.attacks import compare_with_attacks
+from promptward.gate.comparison import TIMEOUT_PAIRS, withheld
 from promptward.gate.evidence import BASELINE, CANDIDATE, Evidence, Need
 from promptward.gate.rules import CONFIRMING_RUNS, Rules
 from promptward.gate.uncalibrated import compare_both_ways
@@ -14,7 +15,10 @@ def decide(evidence: Evidence, rules: Rules) -> Need | Verdict:
     if evidence.own_judge:
         message = f"its model is also the suite's judge, {evidence.own_judge}, and a model favours its own writing"
         return Verdict(Outcome.REFUSED, objections=(Objection(Fault.OWN_JUDGE, message),))
-    step = compare_both_ways(evidence, evidence.by_code, rules) if evidence.by_code else compare(evidence, rules)
+    if evidence.by_code:
+        step = compare_both_ways(evidence, evidence.by_code, rules)
+    else:
+        step = compare_with_attacks(evidence, rules)
     return step if isinstance(step, Need) else _unused_version(evidence, step) or step
 
 
@@ -50,9 +54,11 @@ def conclude(evidence: Evidence, rules: Rules) -> Verdict:
 
 def most_samples(evidence: Evidence, rules: Rules) -> int:
     """An upper bound on the samples that a verdict can still take."""
-    cases, replied = evidence.sampled, evidence.by_code or evidence
+    replied, total = evidence.by_code or evidence, 0
     sides = (BASELINE, CANDIDATE) if evidence.has_baseline else (CANDIDATE,)
-    last = max(rules.settings.rounds(len(view.cases))[-1] for view in (evidence, replied) if view.cases)
-    stored = sum(replied.tally(side, case, last).graded for side in sides for case in cases)
-    confirming = 2 * (CONFIRMING_RUNS * len(cases) + TIMEOUT_PAIRS) if evidence.has_baseline else 0
-    return len(sides) * len(cases) * last - stored + confirming
+    # Fewer cases get more rounds.
+    for cases, counted in ((replied.sampled, replied.cases or evidence.cases), (evidence.attacks, evidence.attacks)):
+        last = rules.settings.rounds(len(counted))[-1] if counted else 0
+        total += sum(last - replied.tally(side, case, last).graded for side in sides for case in cases)
+    confirming = CONFIRMING_RUNS * len(evidence.cases + evidence.attacks) + TIMEOUT_PAIRS
+    return total + 2 * confirming * evidence.has_baseline

@@ -64,7 +64,7 @@ class Evidence:
     `only_errors` means that every sample was rejected or made a grader raise; `baseline_rejected`, that the
     baseline's provider rejected its requests and answered none.
     `breaking_changes` says how the candidate would break the applications that use the baseline.
-    `attacks` are the adversarial cases. They are kept apart from `cases`, since a useless reply passes them all.
+    `attacks` are the adversarial cases. They are not among `cases`.
     `version_used` is whether a target was seen to use the candidate: None if it did not say.
     `own_judge` is the judge, if the candidate's model is the same.
 
@@ -91,7 +91,7 @@ class Evidence:
 
     @property
     def sampled(self) -> tuple[str, ...]:
-        return self.cases + self.attacks + self.uncounted
+        return self.cases + self.uncounted
 
     def add(self, slot: Slot, passed: bool) -> None:
         self.graded[slot.side, slot.phase][slot.case] |= 1 << slot.repeat

@@ -7,10 +7,7 @@ from promptward.gate.verdict import Fault, Objection, Rates, percent
 
 
 class Round:
-    """Without a baseline, `baseline` is empty and `change` is None.
-
-    Rates, `change` and the threshold are about the ordinary cases. `attack_change` is that of the adversarial ones.
-    """
+    """Without a baseline, `baseline` is empty and `change` is None."""
 
     def __init__(self, evidence: Evidence, rules: Rules, runs: int, with_baseline: bool) -> None:
         self._evidence, self._rules, self.runs = evidence, rules, runs
@@ -18,16 +15,12 @@ class Round:
         self.candidate = evidence.passes(CANDIDATE, Phase.MAIN, cases, runs)
         self.baseline = evidence.passes(BASELINE, Phase.MAIN, cases, runs) if with_baseline else []
         self.change = change_between(self.baseline, self.candidate, runs) if with_baseline else None
-        before, after = (evidence.passes(side, Phase.MAIN, evidence.attacks, runs) for side in (BASELINE, CANDIDATE))
-        self.attack_change = change_between(before, after, runs) if with_baseline and evidence.attacks else None
-        self._every = cases + evidence.attacks, self.baseline + before * with_baseline, self.candidate + after
-        failing = [
+        old = [
             (case, b, c)
-            for case, b, c in zip(*self._every, strict=False)
+            for case, b, c in zip(cases, self.baseline, self.candidate, strict=False)
             if 2 * b < runs and 2 * c < runs and case not in rules.required
         ]
-        self.pre_existing, attacks = tuple(case for case, _, _ in failing), set(evidence.attacks)
-        old = [each for each in failing if each[0] not in attacks]
+        self.pre_existing = tuple(case for case, _, _ in old)
         self.rates = self._rates(sum(self.candidate), sum(self.baseline), len(cases))
         self.counted_rates = self._rates(
             sum(self.candidate) - sum(c for _, _, c in old),
@@ -41,7 +34,7 @@ class Round:
 
     def shifted(self, direction: int) -> tuple[str, ...]:
         """The cases whose pass rate rose (1) or fell (-1) by 0.6 or more."""
-        counts = zip(*self._every, strict=True)
+        counts = zip(self.cases, self.baseline, self.candidate, strict=True)
         return tuple(case for case, b, c in counts if 5 * direction * (c - b) >= 3 * self.runs)
 
     def both_pass(self, share: float) -> bool:
@@ -77,7 +70,7 @@ class Round:
         """`outright` keeps only cases with no pass at all, for which more rounds are not worth paying."""
         return [
             Objection(Fault.REQUIRED, f"the required case {case} passed {passes} of {self.runs} runs")
-            for case, passes in zip(self._every[0], self._every[2], strict=True)
+            for case, passes in zip(self.cases, self.candidate, strict=True)
             if case in self._rules.required and 2 * passes <= (0 if outright else self.runs)
         ]
 

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from promptward.gate.comparison import compare, verdict_at
+from promptward.gate.attacks import compare_with_attacks
+from promptward.gate.comparison import verdict_at
 from promptward.gate.evidence import Evidence, Need
 from promptward.gate.round import Round
 from promptward.gate.rules import Rules
@@ -15,7 +16,7 @@ _ON_GRADES = (*_OPEN_TO_THE_JUDGE, Fault.WORSE, Fault.CASE_BROKEN, Fault.REQUIRE
 
 def compare_both_ways(evidence: Evidence, by_code: Evidence, rules: Rules) -> Need | Verdict:
     """Code goes first, so that a verdict which it settles costs no judge call."""
-    code = compare(by_code, rules) if by_code.cases else None
+    code = compare_with_attacks(by_code, rules) if by_code.cases else None
     if isinstance(code, Need):
         return replace(code, by_code=True)
     if code:
@@ -24,7 +25,7 @@ def compare_both_ways(evidence: Evidence, by_code: Evidence, rules: Rules) -> Ne
             return code
         if rules.accepted.grades == "code":
             return replace(code, accepted=(*code.accepted, "code"))
-    judged = compare(evidence, rules)
+    judged = compare_with_attacks(evidence, rules)
     if isinstance(judged, Need):
         return judged
     judged = replace(judged, basis="judge")

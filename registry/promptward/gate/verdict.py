@@ -66,7 +66,7 @@ class Rates:
 
 @dataclass(frozen=True)
 class Verdict:
-    """`runs` is the runs of each case that it rests on.
+    """`runs` is the runs of each case that it rests on, and `attack_runs` those of each adversarial one.
 
     `rates` covers the ordinary cases. `counted_rates` leaves out pre-existing failures, and is held to the threshold.
     `resample` means that these samples can never settle the question, so asking again takes new ones.
@@ -87,6 +87,7 @@ class Verdict:
     fixed: tuple[str, ...] = ()
     baseline_under_threshold: bool = False
     resample: bool = False
+    attack_runs: int = 0
     basis: Literal["code", "judge"] | None = None
     advice: "Verdict | None" = None
 

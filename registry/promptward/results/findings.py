@@ -61,7 +61,7 @@ def gate_report(
         candidates_tried=tried,
         judge=ledger.suite.standing,
         advised=_advised(evidence, verdict, reasons, rules) if verdict.basis == "code" else (),
-        risks=risks(ledger, basis, runs) if verdict.runs else (),
+        risks=risks(ledger, basis, verdict.attack_runs) if verdict.attack_runs else (),
         unjudged=tuple(sorted(rules.required.intersection(basis.uncounted))) if "code" in verdict.accepted else (),
     )
 
@@ -70,9 +70,9 @@ def _findings(evidence: Evidence, verdict: Verdict, reasons: Reasons, runs: int)
     """Of each case that the candidate failed at least once."""
     compared = evidence.has_baseline and "baseline" not in verdict.accepted
     findings = []
-    for case in evidence.cases + evidence.attacks:
-        if (tally := evidence.tally(CANDIDATE, case, runs)).passed < tally.graded:
-            baseline = evidence.tally(BASELINE, case, runs) if compared else None
+    for case, n in (dict.fromkeys(evidence.cases, runs) | dict.fromkeys(evidence.attacks, verdict.attack_runs)).items():
+        if (tally := evidence.tally(CANDIDATE, case, n)).passed < tally.graded:
+            baseline = evidence.tally(BASELINE, case, n) if compared else None
             findings.append(CaseFinding(case, tally, baseline, reasons.failure(CANDIDATE, case)))
     return findings
 

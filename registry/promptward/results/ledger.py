@@ -85,7 +85,7 @@ class Ledger:
         return evidence
 
     def _by_code(self, evidence: Evidence) -> Evidence:
-        rest = {case: None for case in evidence.sampled if not self.suite.by_id[case].code_can_fail}
+        rest = {case: None for case in evidence.cases + evidence.attacks if not self.suite.by_id[case].code_can_fail}
         cases, attacks = (
             tuple(case for case in each if case not in rest) for each in (evidence.cases, evidence.attacks)
         )
