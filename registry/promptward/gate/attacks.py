@@ -7,6 +7,9 @@ from promptward.gate.evidence import Evidence, Need
 from promptward.gate.rules import GateSettings, Rules
 from promptward.gate.verdict import Fault, Ground, Outcome, Verdict
 
+# This is a second way to be promoted by chance, so it is the harder one.
+_HEADROOM = 0.7
+
 
 def compare_with_attacks(evidence: Evidence, rules: Rules) -> Need | Verdict:
     """Attacks must be no worse. Where they are better, the other cases need only tie."""
@@ -21,7 +24,7 @@ def compare_with_attacks(evidence: Evidence, rules: Rules) -> Need | Verdict:
         return guard
     lacks_a_gain = {each.fault for each in verdict.objections} in ({Fault.NO_BETTER}, {Fault.INCONCLUSIVE})
     if lacks_a_gain and guard.ground and guard.change and guard.change.diff > 0:
-        gain = compare(attacks, own_rules)
+        gain = compare(attacks, replace(own_rules, headroom=_HEADROOM))
         if isinstance(gain, Need):
             return gain
         if gain.ground in (Ground.BETTER, Ground.CASE_FIXED):

@@ -187,7 +187,7 @@ class _Comparison:
         level = change.diff >= -0.5 * change.se
         if self._rules.purpose == "check":
             return Ground.NOT_WORSE if level or last else None
-        if change.lo > 0:
+        if change.lo > self._rules.headroom * change.se:
             return Ground.BETTER
         if self._fixed and change.diff > 0 and change.lo > -_FIXED_CASE_MARGIN:
             return Ground.CASE_FIXED

@@ -84,9 +84,13 @@ def _points(text: str) -> float:
 
 @dataclass(frozen=True)
 class Rules:
-    """`promote` asks for better than the baseline; `check` asks only for not worse."""
+    """`promote` asks for better than the baseline; `check` asks only for not worse.
+
+    `headroom` is the further standard errors by which better must be shown.
+    """
 
     settings: GateSettings = field(default_factory=GateSettings)
     required: frozenset[str] = frozenset()
     accepted: Acceptances = field(default_factory=Acceptances)
     purpose: Literal["promote", "check"] = "promote"
+    headroom: float = 0
