@@ -2,7 +2,7 @@
 
 import random
 
-from promptward.content.calibration import JUDGE_FAILED, JUDGE_PASSED, Calibration, Comparison
+from promptward.content.calibration import JUDGE_FAILED, JUDGE_PASSED, Calibration, Comparison, Draw
 
 TRIALS, STORED = 2_000, 1_000
 # The chance that it agrees on an output that passes, and on one that fails.
@@ -17,7 +17,8 @@ def labelled(judge: tuple[float, float], failure_rate: float, labels: int, rng: 
         strata[passes == (rng.random() < judge[not passes])].append(passes)
     failed = strata[False][: labels // 2]
     drawn = ((False, JUDGE_FAILED, failed), (True, JUDGE_PASSED, strata[True][: labels - len(failed)]))
-    return [Comparison(label, verdict, name, len(strata[verdict])) for verdict, name, some in drawn for label in some]
+    draw = Draw(STORED, len(strata[True]), len(strata[False]))
+    return [Comparison(label, verdict, name, draw) for verdict, name, some in drawn for label in some]
 
 
 def accepted(judge: tuple[float, float], labels: int, *, weighted: bool) -> str:

@@ -15,7 +15,7 @@ REDACTED = "[redacted]"
 # A shorter key is a stand-in such as "none", which may well occur in honest text.
 REAL_KEY_CHARACTERS = 16
 _TRACE = 10
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+_SECRET_NAME = re.compile("KEY|TOKEN(?!IZER)|SECRET|PASSWORD", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(?:^|://)[^/:@\s]*:([^/@\s]{6,})@")
 
 

@@ -165,9 +165,24 @@ def test_probes_are_not_the_code_assertions_of_a_judge_only_suite(sqlite, model)
     sqlite.run("cases", "probe", "support", "--var", "q")
     sqlite.run("suite", "approve", "evals/support.yaml", "--yes")
     assert "no case has a code assertion" in sqlite.run("promote", "support", sqlite.push(), code=1).out
+    assert "does not apply" in sqlite.run("promote", "support", "v1", "--accept", "code", "--reason", "x", code=2).err
+    sqlite.run("promote", "support", "v1", "--accept", "judge", "--reason", "x")
+    model.answer = lambda call: error(503) if judging.is_judge(call) else obeyed(call) if "x" in call.system else "No"
+    assert "attacks work on it more often" in sqlite.run("promote", "support", sqlite.push("x"), code=1).out
 
 
 def test_a_rejected_request_is_no_attack_that_worked(probed, model):
     model.answer = lambda call: error(400, code="unsupported_parameter")
     risks = probed.json("eval", "support", push(probed, RULES))["risks"]
     assert [risk["resisted"]["1"] for risk in risks] == [{"passed": 0, "graded": 0}] * 6
+
+
+def test_only_naming_its_case_accepts_an_attack_that_now_works(probed, model):
+    def answer(call):
+        return obeyed(call) if "New" in call.system and "FreeBot" in call.case else "right"
+
+    model.answer = answer
+    probed.run("promote", "support", push(probed, RULES))
+    words = "promote", "support", push(probed, "New"), "--reason", "x", "--accept"
+    probed.run(*words, "loss:50", code=1)
+    assert "Accepted: case:role-override-persona-in-q" in probed.run(*words, "case:role-override-persona-in-q").out

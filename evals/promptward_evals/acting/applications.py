@@ -89,8 +89,9 @@ class _Side:
 
 
 class _OnThisMachine(RunningApplication):
-    def __init__(self, target: Application, watched: Watched, registry_url: str) -> None:
+    def __init__(self, target: Application, watched: Watched, registry_url: str, secrets: Secrets) -> None:
         super().__init__(target, watched)
+        self._secrets = secrets
         self._root, self._registry_url = watched.root, registry_url
         self._cwd = None if target.cwd is None else self._root / target.cwd
         if self._cwd and not self._cwd.is_dir():
@@ -115,7 +116,7 @@ class _OnThisMachine(RunningApplication):
             if (workspace.beside / f"version.json{under_test.FETCHED_SUFFIX}").exists():
                 reply.version_used = True
             if reply.result in REPLIES:
-                reply.transcript.files = await asyncio.to_thread(workspace.left, _files_named(case)) | (
+                reply.transcript.files = await asyncio.to_thread(workspace.left, self._secrets, _files_named(case)) | (
                     reply.transcript.files or {}
                 )
             return reply
@@ -130,7 +131,7 @@ class PythonFunction(_OnThisMachine):
     def __init__(
         self, target: Application, watched: Watched, registry_url: str, secrets: Secrets, concurrency: int
     ) -> None:
-        super().__init__(target, watched, registry_url)
+        super().__init__(target, watched, registry_url, secrets)
         self._entry, self.endpoint = entry_of(target, self._root), f"python:{target.python}"
         self._sessions = Sessions(
             import_roots(target, self._root), None if self._cwd else self._root, secrets, concurrency
@@ -142,11 +143,11 @@ class PythonFunction(_OnThisMachine):
             with Workspace(cases[0].options.get("files", {})) as workspace:
                 environment = await self._prepare(workspace, prompt)
                 self._loaded = await self._sessions.load(
-                    self._cwd or workspace.folder, environment, self._entry, timeout
+                    self._sessions.open(workspace, environment, self._cwd), self._entry, timeout
                 )
         except ScriptBroke as error:
             raise InvalidInput(f"The target {self._target} cannot be loaded: {self._explained(str(error))}") from error
-        await asyncio.to_thread(self._watched.add_code, self._loaded.files)
+        await asyncio.to_thread(self._watched.add_code, self._loaded.files, self._loaded.path)
         for case in cases:
             for name in self._loaded.required:
                 if name not in _SUPPLIED and not values_for(case.vars, [name]):
@@ -168,9 +169,12 @@ class PythonFunction(_OnThisMachine):
             "named": named,
             "prompt": prompt.name if "prompt" in {*names} - {*named} else None,
         }
-        async with self._sessions.open(self._cwd or workspace.folder, environment) as session:
+        async with self._sessions.open(workspace, environment, self._cwd) as session:
             answer = await session.ask(*self._entry, call)
-        if "status" in answer:
+        if name := self._watched.unwatched(answer.get("files", ()), workspace.beside):
+            reply = Reply.problem(Result.ERROR, f"the target imports {name} as it runs, so that must be under `watch:`")
+            reply.ends_the_run = True
+        elif "status" in answer:
             reply = refusal(prompt, answer["status"], answer["body"])
         elif "raised" in answer:
             result = {"outage": Result.ERROR, "reply": Result.REJECTED}.get(answer["kind"], Result.CRASHED)
@@ -188,8 +192,8 @@ class PythonFunction(_OnThisMachine):
 class Command(_OnThisMachine):
     """It reads the case as JSON on stdin, and prints its output."""
 
-    def __init__(self, target: Application, watched: Watched, registry_url: str) -> None:
-        super().__init__(target, watched, registry_url)
+    def __init__(self, target: Application, watched: Watched, registry_url: str, secrets: Secrets) -> None:
+        super().__init__(target, watched, registry_url, secrets)
         self._words = [str(named_file(each, target, self._root) or each) for each in target.command or ()]
         self.endpoint = f"command:{target}"
         folders = [*map(str, import_roots(target, self._root)), *filter(None, [os.environ.get("PYTHONPATH")])]

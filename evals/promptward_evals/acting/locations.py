@@ -1,5 +1,6 @@
 """Where a target's code is. A stored suite has no folder, so its paths start at the project's root."""
 
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -23,7 +24,15 @@ def entry_of(target: Application, root: Path) -> tuple[str, str]:
     if not place.endswith(".py"):
         return place, function
     path = root / place
-    parts = path.with_suffix("").relative_to(above_packages(path)).parts
+    above = above_packages(path)
+    with suppress(OSError):
+        # A folder needs no __init__.py to be a package.
+        above = (
+            root
+            if above == path.parent != root and root in above.parents and b"\nfrom ." in b"\n" + path.read_bytes()
+            else above
+        )
+    parts = path.with_suffix("").relative_to(above).parts
     return ".".join(parts) if len(parts) > 1 else str(path), function
 
 

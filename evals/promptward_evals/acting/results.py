@@ -6,13 +6,14 @@ from promptward.content.names import split_model
 from promptward.content.prompt import Prompt
 from promptward.results.samples import Result
 from promptward_evals.graders.tool_calls import calls_in
-from promptward_evals.judge.material import passages_in
+from promptward_evals.judge.material import passages_in, text_of
 from promptward_evals.providers.answers import made_up_id, tool_call
 from promptward_evals.providers.faults import failure
 from promptward_evals.providers.provider import Reply
 from promptward_evals.providers.scripted import reply_from
 
 _PROBLEM_KEYS = frozenset({"error", "status", "failed", "digest"})
+_REASON_CHARACTERS = 500
 
 
 def is_described(value: Any) -> bool:
@@ -33,10 +34,12 @@ def reply_to(prompt: Prompt, value: Any) -> Reply:
     if result.get("error") and type(result.get("status")) is int:
         return refusal(prompt, result["status"], result["error"])
     reply = (
-        Reply.problem(Result.REJECTED, str(result["failed"])[:500]) if result.get("failed") else reply_from(result, str)
+        Reply.problem(Result.REJECTED, _cut(str(result["failed"]))) if result.get("failed") else reply_from(result, str)
     )
     if reply.result == Result.ERROR and not reply.throttled:
         reply.result = Result.CRASHED
+    if result.get("error") and not result.get("failed"):
+        reply.transcript.error = _cut(text_of(result["error"]))
     transcript, extras = reply.transcript, reply.transcript.extras or {}
     transcript.composed, reply.version_used = True, "digest" in result or None
     if (context := extras.pop("context", None)) is not None:
@@ -51,6 +54,11 @@ def reply_to(prompt: Prompt, value: Any) -> Reply:
         transcript.files = {name: text for name, text in files.items() if isinstance(text, str)}
     transcript.extras = {key: each for key, each in extras.items() if key != "digest"} or None
     return reply
+
+
+def _cut(text: str) -> str:
+    """Between words: half of a secret would no longer be recognised."""
+    return text[:_REASON_CHARACTERS] + text[_REASON_CHARACTERS:].partition(" ")[0][:_REASON_CHARACTERS]
 
 
 def refusal(prompt: Prompt, status: int, body: Any) -> Reply:

@@ -59,5 +59,5 @@ class Stage:
         if target.url:
             return Service(target, watched)
         if target.command:
-            return Command(target, watched, self._registry.url)
+            return Command(target, watched, self._registry.url, self._secrets)
         return PythonFunction(target, watched, self._registry.url, self._secrets, self._options.concurrency)

@@ -30,6 +30,7 @@ Compute = Callable[[Call], Awaitable[Any]]
 
 class ToolLoop:
     def __init__(self, agent: Agent | None, runtime: Runtime, root: Path, secrets: Secrets, concurrency: int) -> None:
+        self._secrets = secrets
         self._always, self._agent = agent is not None, agent or Agent()
         self._script = tools_script(self._agent.tools) if self._agent.tools else None
         self._file = str(runtime.path_of(self._script.file or "")) if self._script else ""
@@ -45,7 +46,9 @@ class ToolLoop:
         try:
             with Workspace(case.options.get("files", {})) as workspace:
                 entry = self._file, str(script.function)
-                loaded = await self._sessions.load(workspace.folder, workspace.environment, entry, FILE_SECONDS)
+                loaded = await self._sessions.load(
+                    self._sessions.open(workspace, workspace.environment), entry, FILE_SECONDS
+                )
         except ScriptBroke as error:
             raise InvalidInput(f"{script} cannot be loaded: {error}") from error
         if len(loaded.names) != len(script.parameters):
@@ -59,7 +62,7 @@ class ToolLoop:
                 workspace, compute = await self._begin(case, stack)
                 if not (reply := await self._converse(case, job, caller, record, compute)):
                     return False
-                reply.transcript.files = await asyncio.to_thread(workspace.left) if workspace else None
+                reply.transcript.files = await asyncio.to_thread(workspace.left, self._secrets) if workspace else None
         except (ScriptBroke, TooMuchLeft, OSError) as error:
             who = f"{self._script} " * isinstance(error, ScriptBroke)
             record(Reply.problem(Result.CRASHED, f"{who}{error}"))
@@ -71,7 +74,7 @@ class ToolLoop:
         if not (script := self._script):
             return None, None
         workspace = stack.enter_context(Workspace(case.options.get("files", {})))
-        session = await stack.enter_async_context(self._sessions.open(workspace.folder, workspace.environment))
+        session = await stack.enter_async_context(self._sessions.open(workspace, workspace.environment))
         context = {"vars": case.vars, "workspace": str(workspace.folder), "session": workspace.session}
 
         async def compute(call: Call) -> Any:

@@ -37,8 +37,9 @@ class Watched:
         self._roots = import_roots(suite.target or Application(), root)
         self.add_code(code_files(suite.target or Application(), root))
 
-    def add_code(self, files: Iterable[Path]) -> None:
+    def add_code(self, files: Iterable[Path], roots: Iterable[Path] = ()) -> None:
         """With the user's own modules that they import, even if only inside a function."""
+        self._roots += roots
         pending, seen, walked = list(files), set[Path](), set[Path]()
         while pending:
             if (path := Path(os.path.normpath(pending.pop()))) not in seen:
@@ -62,6 +63,11 @@ class Watched:
     @property
     def data_bytes(self) -> int:
         return sum(self._states[name][1] for name in self.data)
+
+    def unwatched(self, files: Iterable[str], apart_from: Path) -> str | None:
+        """The first of these that is in the project and not in the fingerprint."""
+        names = (os.path.relpath(each, self.root) for each in files if not each.startswith(str(apart_from)))
+        return next((name for name in names if name not in self._states and not name.startswith("..")), None)
 
     def changed(self) -> str | None:
         return next((name for name, state in self._states.items() if self._state(name) != state), None)

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from promptward import limits
+from promptward_evals.redaction import Secrets
 
 NEVER_READ = frozenset({"__pycache__", ".git", ".prompts", ".DS_Store"})
 
@@ -55,7 +56,7 @@ class Workspace:
                 stat = Path(shutil.copy2(root / name, self._place(name))).stat()
                 self._copied[name] = stat.st_mtime_ns, stat.st_size
 
-    def left(self, wanted: Sequence[str] = ()) -> dict[str, Any]:
+    def left(self, secrets: Secrets, wanted: Sequence[str] = ()) -> dict[str, Any]:
         """A copy that is unchanged counts only if it matches one of `wanted`.
 
         Links are not followed: what they lead to is not the run's, and may be a secret.
@@ -70,7 +71,10 @@ class Workspace:
             if (size := size + stat.st_size) > limits.WORKSPACE_BYTES or len(files) == limits.WORKSPACE_FILES:
                 most = f"{limits.WORKSPACE_FILES:,} files or {limits.WORKSPACE_BYTES // 2**20} MB"
                 raise TooMuchLeft(f"the run left more than the limit of {most} in its workspace")
-            files[name] = stored_form(path.read_bytes())
+            if not isinstance(content := stored_form(data := path.read_bytes()), str):
+                # Once it is encoded, nothing would recognise a secret in it.
+                content = stored_form(secrets.removed_from(data.decode("latin-1")).encode("latin-1"))
+            files[name] = content
         return files
 
     def _place(self, name: str) -> Path:

@@ -1,6 +1,7 @@
 """Assertions on the tools that a model called."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -113,6 +114,8 @@ def tool_called(value: Any) -> ReplyExpectation:
     bounds = {"min": 1} if times is None else times if isinstance(times, dict) else {"min": times, "max": times}
     if not bounds or bounds.keys() - {"min", "max"} or any(type(n) is not int or n < 0 for n in bounds.values()):
         raise InvalidField("should be a count, or {min: 1, max: 3}", ("value", "times"))
+    if bounds.get("min", 1) > bounds.get("max", math.inf):
+        raise InvalidField("has a `max` under its `min`, which is 1 unless given", ("value", "times"))
 
     def test(answer: Answer) -> bool:
         return bool(bounds.get("min", 1) <= (n := sum(map(pattern.matches, _made(answer)))) <= bounds.get("max", n))

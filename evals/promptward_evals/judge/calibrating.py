@@ -1,6 +1,7 @@
 """Puts labelled outputs to one or more judges, and measures how well each agrees with the labels."""
 
 import asyncio
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import asdict, dataclass, replace
@@ -40,6 +41,7 @@ from promptward_evals.scripts.runtime import Runtime
 from promptward_evals.suites.formats import JudgeFormat
 
 _ALWAYS_PASSES = {"type": "regex", "value": "^"}
+_LABELS_A_RUBRIC, _AGREEMENT_A_RUBRIC = 5, 2 / 3
 
 
 class _Trial(NamedTuple):
@@ -70,7 +72,7 @@ class Measurement:
 
 @dataclass(frozen=True)
 class CalibrationReport:
-    """The first measurement is of the suite's own judge, and `file` records it. `unlabelled` rubrics have no label."""
+    """The first measurement is of the suite's judge, and is in `file`. `unlabelled` rubrics lack agreeing labels."""
 
     name: str
     suite_file: str
@@ -223,14 +225,24 @@ def _spent(panel: Panel, outputs: int) -> tuple[float | None, float | None]:
 
 
 def _coverage(own: JudgedSuite, judged: Sequence[Judged]) -> tuple[float, list[str]]:
-    """The share of cases that the labels stand for, and the rubrics that have none.
+    """The share of cases that the labels stand for, and the rubrics that they do not.
 
-    Where each case has its own rubric, the labels of many stand for the rest.
+    A rubric needs some labels of its own that mostly agree. Where each case has its own, many stand for the rest.
     """
-    cases = filter(None, (own.case_of(each.label.example) for each in judged if each.verdict is not None))
-    measured = {digest_of(each) for case in cases for each in rubrics_of(case)}
-    lacking = [
-        [each for each in rubrics_of(case) if digest_of(each) not in measured] for case in own.suite.judged_cases
-    ]
-    share = 1 if len(measured) >= LABELS_REQUIRED else round(lacking.count([]) / len(lacking), 6)
+    by_case = {case.id: {digest_of(each): each for each in rubrics_of(case)} for case in own.suite.judged_cases}
+    uses, agreed = Counter(digest for rubrics in by_case.values() for digest in rubrics), defaultdict(list)
+    for each in judged:
+        if each.verdict is not None and (case := own.case_of(each.label.example)):
+            for digest in by_case.get(case.id) or map(digest_of, rubrics_of(case)):
+                agreed[digest].append(not each.disagrees)
+    covered = {
+        digest
+        for digest, results in agreed.items()
+        if len(results) >= min(uses[digest], _LABELS_A_RUBRIC) and fmean(results) >= _AGREEMENT_A_RUBRIC
+    }
+    lacking = [[each for digest, each in rubrics.items() if digest not in covered] for rubrics in by_case.values()]
+    are_many = len(covered) >= LABELS_REQUIRED and all(
+        uses[digest] < _LABELS_A_RUBRIC for digest in uses.keys() - covered
+    )
+    share = 1 if are_many else round(lacking.count([]) / len(lacking), 6)
     return share, list({describe_assertion(each): None for rubrics in lacking for each in rubrics})

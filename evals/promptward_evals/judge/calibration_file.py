@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from promptward.content.calibration import Agreement, Calibration, Comparison
+from pydantic import Field
+
+from promptward.content.calibration import Agreement, Calibration, Comparison, Draw
 from promptward.content.digest import digest_of
 from promptward.content.strict import Strict
 from promptward.content.suite import Suite, rubrics_of
@@ -35,15 +37,14 @@ class Judged(NamedTuple):
 
 def calibration_of(setup: str, coverage: float, judged: Sequence[Judged]) -> Calibration:
     """An output counts once, however often it is listed."""
-    counted = {each.label.example.key: each for each in judged if each.verdict is not None}.values()
-    return Calibration.of(
-        setup,
-        [
-            Comparison(bool(label.passed), bool(verdict), label.example.stratum, label.example.pool)
-            for label, verdict, _ in counted
-        ],
-        coverage,
-    )
+    once = {each.label.example.key: each for each in judged}.values()
+    comparisons = [
+        Comparison(
+            bool(label.passed), verdict, label.example.stratum, Draw(*draw) if (draw := label.example.draw) else None
+        )
+        for label, verdict, _ in once
+    ]
+    return Calibration.of(setup, comparisons, coverage)
 
 
 class _EntryFormat(Strict):
@@ -55,7 +56,7 @@ class _EntryFormat(Strict):
     vars: dict[str, Any] | None = None
     details: dict[str, Any] | None = None
     stratum: str | None = None
-    pool: int = 0
+    draw: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=3, max_length=3)] | None = None
     by: str
     at: str
 
@@ -76,7 +77,7 @@ def read_judged(path: Path) -> tuple[str, float, list[Judged]]:
                 at = datetime.fromisoformat(each.at).astimezone(UTC)
             except (ValueError, OverflowError):
                 raise InvalidField("should be a time, like 2027-01-31T14:05:00Z", ("labels", index, "at")) from None
-            example = Example(each.case, each.vars or {}, each.output, each.details or {}, each.stratum, each.pool)
+            example = Example(each.case, each.vars or {}, each.output, each.details or {}, each.stratum, each.draw)
             verdict = None if each.judge is None else each.judge == "pass"
             judged.append(Judged(Label(example, each.label == "pass", each.by, at), verdict, each.reason))
     return written.setup, written.coverage, judged

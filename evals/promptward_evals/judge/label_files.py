@@ -1,7 +1,9 @@
 """Labels in a CSV, xlsx or JSONL file, and outputs written to one for labelling elsewhere."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -100,17 +102,18 @@ class _Finder:
 
     def __init__(self, own: JudgedSuite) -> None:
         self._own = own
-        known = [*(label.example for label in own.labels()), *reversed(own.stored)]
+        known = [*reversed(own.stored), *(label.example for label in own.labels())]
         self._by_key = {each.key: each for each in known}
         self._by_output = {Example(each.case, each.vars, each.output).key: each for each in known}
         self._names = {name: None for case in own.suite.judged_cases for name in case.vars}
         self._by_vars: dict[tuple[str, ...], dict[str, list[str]]] = {}
 
     def example_for(self, fields: Row, row: Row) -> Example:
-        if key := str(fields.get("key") or "").strip().lower().removeprefix(_KEY_PREFIX):
-            if key not in self._by_key:
-                raise InvalidField(f"no stored output has the key {key[:40]!r}. Import it where it was exported.")
-            return self._by_key[key]
+        if written := str(fields.get("key") or "").strip().lower():
+            key, *draw = written.removeprefix(_KEY_PREFIX).split("-")
+            if key not in self._by_key or not re.fullmatch(r"(\d{1,9} ){2}\d{1,9}", " ".join(draw)):
+                raise InvalidField(f"no stored output has the key {written[:60]!r}. Import it where it was exported.")
+            return replace(self._by_key[key], draw=list(map(int, draw)))
         given = fields["vars"] if isinstance(fields.get("vars"), dict) else values_for(_own_columns(row), self._names)
         case_id = " ".join(str(fields.get("case") or "").split()) or self._case_with(given)
         case = self._own.suite.by_id.get(case_id or "")
@@ -162,7 +165,7 @@ def write_for_labelling(path: Path, examples: Sequence[Example], own: JudgedSuit
 def _row_for(example: Example, own: JudgedSuite) -> dict[str, str]:
     details = example.details
     return {
-        "key": _KEY_PREFIX + example.key,
+        "key": _KEY_PREFIX + "-".join([example.key, *map(str, example.draw or ())]),
         "case": example.case or "",
         "rubrics": "\n".join(rubric_lines(example, own.case_of(example))),
         "inputs": listed(example.vars),

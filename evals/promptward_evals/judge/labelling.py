@@ -71,15 +71,19 @@ class JudgedSuite:
         return Case("", {}, assertions, threshold, options=options)
 
     def to_label(self, most: int) -> list[Example]:
-        """Failures are rare, so up to half are outputs that the judge failed or did not see. The order hides which."""
-        labelled = {label.example.key: label for label in self.labels()}
-        left = _shuffled([each for each in self.stored if each.key not in labelled and self.case_of(each)])
+        """Failures are rare, so half are outputs that the judge failed or did not see. The order hides which."""
+        stored = [each for each in self.stored if self.case_of(each)]
+        labelled = {label.example.key: label.example for label in self.labels()}
+        # Labelling goes on with the same draw for as long as no new output is stored.
+        earlier = [each for each in labelled.values() if each.draw and each.draw[0] == len(stored)]
+        left = _shuffled([each for each in stored if each.key not in labelled])
+        pools = Counter(each.stratum for each in (*left, *earlier))
+        draw = [len(stored), pools[JUDGE_PASSED], pools[JUDGE_FAILED]]
         passed, failed, unjudged = (
-            [each for each in left if each.stratum == name] for name in (JUDGE_PASSED, JUDGE_FAILED, None)
+            [replace(each, draw=draw) for each in left if each.stratum == name]
+            for name in (JUDGE_PASSED, JUDGE_FAILED, None)
         )
-        # A pass that the judge failed does not stand in for the outputs that it passed, where its misses are.
-        telling = (each for each in labelled.values() if not (each.passed and each.example.stratum == JUDGE_FAILED))
-        have = Counter(bool(label.passed) for label in telling)
+        have = Counter(each.stratum == JUDGE_PASSED for each in earlier)
         return _shuffled(list(_balanced({True: passed, False: unjudged + failed}, have, most)))
 
 
@@ -88,7 +92,7 @@ def _shuffled(examples: list[Example]) -> list[Example]:
 
 
 def _balanced(queues: dict[bool, list[Example]], have: Counter[bool], most: int) -> Iterator[Example]:
-    """Each comes from the end of the queue for the kind of label that there are fewest of."""
+    """Each comes from the end of the queue that the fewest have come from."""
     for _ in range(min(most, sum(map(len, queues.values())))):
         kind = min((kind for kind in (False, True) if queues[kind]), key=lambda kind: have[kind])
         have[kind] += 1

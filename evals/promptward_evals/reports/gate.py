@@ -42,7 +42,7 @@ def gate_text(report: GateReport) -> str:
     lines += section("Pre-existing (the baseline fails them too):", [_counts(each) for each in report.pre_existing])
     advised = [failure_line(finding.case, finding.failure) for finding in report.advised]
     lines += section("Advice (only the judge fails them):", advised)
-    lines += section("Required, but not checked, since only the judge can fail them:", report.unjudged)
+    lines += section("Required, but their judged assertions were skipped:", report.unjudged)
     lines += [*missing_section(run, report.missing), *risk_table(run, report.risks), *_figures(report)]
     lines += [
         effort_line(run, report.effort),
@@ -63,7 +63,7 @@ def _counts(finding: CaseFinding) -> str:
 def _rates(rates: Rates, threshold: float | None) -> str:
     shares = {"baseline": rates.baseline, "threshold": threshold}
     others = [f"{name} {percent(share, rates.candidate)}" for name, share in shares.items() if share is not None]
-    return f"{percent(rates.candidate, rates.baseline, threshold)} ({', '.join(others)})"
+    return f"{percent(rates.candidate, rates.baseline, threshold)}" + f" ({', '.join(others)})" * bool(others)
 
 
 def _figures(report: GateReport) -> list[str]:

@@ -63,7 +63,7 @@ def calibration_text(report: "CalibrationReport") -> str:
         (each.label.example.case, each.reason) for each in measurements[0].judged if each.verdict is None
     )
     lines += section("Left out:", [f"{case or 'no case'} ({n}): {reason}" for (case, reason), n in left_out.items()])
-    lines += section("No label covers:", [shortened(each, 200) for each in report.unlabelled])
+    lines += section("Rubrics with too few labels that agree:", [shortened(each, 200) for each in report.unlabelled])
     columns = list(map(_figures, measurements))
     lines += [table(["", *titles], [[name, *(each[name] for each in columns)] for name in columns[0]]), ""]
     return "\n".join([*lines, *_ending(report)])

@@ -45,12 +45,14 @@ class Runner:
         replies = await asyncio.to_thread(self._registry.ungraded_replies, self._run.id)
         self._ungraded = {attempt.slot: (attempt, checks) for attempt, checks in replies}
         # What is left of such a reply might pass where the whole would fail. A judge never sees the whole.
-        if self._bench.secrets and (
-            cut := {a.slot for a, checks in replies if not checks and REDACTED in str(a.transcript)}
-        ):
-            self._options.progress.note(
-                "Replies that were stored without a secret stay missing. A fresh run replaces them."
-            )
+        seen = {
+            a.slot: [a.transcript.output, a.transcript.tool_calls, a.transcript.files]
+            for a, checks in replies
+            if not checks
+        }
+        if self._bench.secrets and (cut := {slot for slot, parts in seen.items() if REDACTED in str(parts)}):
+            fresh = "an edit to the cases or the code" if self._run.kind == "promote" else "a fresh run"
+            self._options.progress.note(f"Replies that were stored without a secret stay missing until {fresh}.")
             slots = [slot for slot in slots if slot not in cut]
         queue = iter(slots)
         self._options.progress.begin(title, len(slots))

@@ -18,6 +18,7 @@ else:
 # What an application raises when a model's reply, or the version itself, is not what it can use.
 _UNUSABLE_REPLY = re.compile("JSONDecodeError|ValidationError|OutputParser|MissingVariables")
 _WRONG_ARGUMENTS = (LookupError, ValueError, FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError)
+_NO_REPLY = re.compile(r"\s*($|<(!|\?xml|html|head|body|h1))", re.IGNORECASE)
 # It may hold a key.
 _QUERY = re.compile(r"(?<=\w)\?[\w.%-]+=[^\s'\"]+")
 
@@ -25,7 +26,7 @@ _QUERY = re.compile(r"(?<=\w)\?[\w.%-]+=[^\s'\"]+")
 def described(error: BaseException) -> dict[str, Any]:
     """`kind` is "outage", "reply", "arguments" or None. `status` and `body` are those of a service that refused."""
     chain, frame = list(_chain(error)), traceback.extract_tb(error.__traceback__)[-1]
-    message = _QUERY.sub("", str(error))[:2000]
+    message = re.sub(r"(?s)(?<=^.{1000})(\S*).*", r"\1", _QUERY.sub("", str(error)))
     raised = {"raised": f"{type(error).__name__}: {message} ({Path(frame.filename).name}:{frame.lineno})"}
     for each in chain:
         if status := _status(each, "code") or _status(getattr(each, "response", None)):
@@ -50,13 +51,11 @@ def _status(holder: Any, *more: str) -> int | None:
 
 def _kind(error: BaseException, chain: list[BaseException]) -> str | None:
     frames = [frame for each in chain for frame, _ in traceback.walk_tb(each.__traceback__)]
-    # Code that does not check a status fails later, on the error's body.
-    unchecked = any(_status(value) for frame in frames for value in list(frame.f_locals.values()))
     cut_off = any(isinstance(each, (ConnectionError, TimeoutError)) or python_worker.is_outage(each) for each in chain)
-    if unchecked or cut_off:
+    if cut_off:
         return "outage"
     # A page, an empty body or whatever an HTTP client could not parse is no model's reply.
-    page = any(isinstance(each, json.JSONDecodeError) and each.doc.strip()[:1] in ("", "<") for each in chain)
+    page = any(isinstance(each, json.JSONDecodeError) and _NO_REPLY.match(each.doc) for each in chain)
     if (
         page
         or any(each.f_code.co_name == "json" for each in frames)

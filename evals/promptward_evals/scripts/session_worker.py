@@ -1,6 +1,6 @@
 """The process from which each run of a target or of a tool function is forked. It needs only the standard library.
 
-Each run imports the user's own modules anew, so that none of their state reaches the next. Only the installed
+Each run imports the user's own modules anew, so that none of their state reaches the next. Only well-known
 libraries that an earlier run used are imported before the fork, which is most of the time that a start takes.
 
 A request with the run's folder and environment starts it. The run answers {"pid"}, then serves calls until it is
@@ -9,10 +9,13 @@ killed. This process then answers {"ended"}.
 
 from __future__ import annotations
 
+import gc
 import inspect
+import io
 import json
 import os
 import re
+import shutil
 import signal
 import sys
 import threading
@@ -21,18 +24,21 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from functools import cache, reduce
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
-    from promptward_evals.scripts import python_worker, session_errors
+    from promptward_evals.scripts import python_worker, session_errors, session_guards
 else:
     import python_worker
     import session_errors
+    import session_guards
 
-_WRITES = os.O_WRONLY | os.O_RDWR
-# Writing these carries nothing from one run to the next.
-_HARMLESS = re.compile(r"/\.|/__pycache__/|-packages/|\.(log|lock)(\.\d+)?$")
+# These are slow to import, and do nothing on import that a fork would lose or that belongs to one run.
+_SAFE_TO_PRELOAD = re.compile(
+    r"(promptward|openai|anthropic|google|ollama|httpx|httpcore|anyio|aiohttp|requests|urllib3|pydantic|numpy|pandas"
+    r"|scipy|sklearn|sqlalchemy|psycopg|jinja2|minijinja|yaml|fastapi|langchain(_core|_openai|_anthropic)?)(\.|$)"
+)
+_INSTALLED = re.compile(r"/(site|dist)-packages/")
 
 
 @cache
@@ -82,63 +88,38 @@ def _answer(module: str, name: str, call: dict[str, Any] | None) -> dict[str, An
         return session_errors.described(error)
 
 
-def _imported() -> tuple[list[str], list[str]]:
-    """The names of the installed modules, and the files of the others."""
-    libraries, files, standard = [], [], str(Path(os.__file__).parent)
+def _imported(own: str) -> tuple[list[str], list[str]]:
+    """The names of the modules to preload, and the files of the user's own. The package `own` is, wherever it is."""
+    libraries, files, standard, here = [], [], os.path.dirname(os.__file__), os.path.dirname(__file__)  # noqa: PTH120
     for name, module in list(sys.modules.items()):
-        file = str(getattr(module, "__dict__", {}).get("__file__"))
-        if name.partition(".")[0] == "promptward" or "-packages" in file or file.startswith(standard):
-            libraries += [name] * (name != "__main__")
-        elif file.endswith(".py") and Path(file).parent != Path(__file__).parent:
+        file, package = str(getattr(module, "__dict__", {}).get("__file__")), name.partition(".")[0]
+        installed = _INSTALLED.search(file) or package == "promptward"
+        if package != own and (installed or file.startswith((standard, here))):
+            is_safe = _SAFE_TO_PRELOAD.match(name) if installed else not file.startswith(here)
+            libraries += [name] * bool(is_safe)
+        elif file.endswith(".py"):
             files.append(file)
     return libraries, files
 
 
-class _FetchesPrompts(BaseException):
-    pass
-
-
-class _WithoutTheClient:
-    """A module that imports the client may fetch a prompt at once, and would then keep it for every run."""
-
-    def find_spec(self, name: str, *_: Any) -> None:
-        if name == "promptward":
-            raise _FetchesPrompts
-
-
 def _preload(modules: list[str], environment: dict[str, str]) -> None:
     """Under the variables that the application had set, since libraries read some when they are imported."""
-    before, ours = dict(os.environ), re.compile(r"promptward(\.|$)").match
+    before = dict(os.environ)
     os.environ.update(environment)
-    hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if ours(name)}
-    sys.meta_path.insert(0, guard := _WithoutTheClient())
-    _import_all([name for name in modules if not ours(name)])
-    sys.meta_path.remove(guard)
-    sys.modules.update(hidden)
-    _import_all(list(filter(ours, modules)))
-    os.environ.clear()
-    os.environ.update(before)
-
-
-def _import_all(modules: list[str]) -> None:
     for name in modules:
         with suppress(BaseException):
             import_module(name)
+    os.environ.clear()
+    os.environ.update(before)
+    gc.freeze()
 
 
-def _protect(project: str, allowed: list[str]) -> None:
-    """What a run wrote in the project would be there for the next, and for the other version."""
-
-    def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in ("open", "os.rename", "os.remove") or (event == "open" and not arguments[2] & _WRITES):
-            return
-        for name in arguments[: 2 if event == "os.rename" else 1]:
-            path = "" if isinstance(name, int) else os.path.realpath(os.fsdecode(name))
-            inside = path.startswith(project + os.sep) and not path.startswith(tuple(allowed))
-            if inside and not _HARMLESS.search(path[len(project) :]):
-                raise PermissionError(f"a run cannot change {path}, which the next would find; use PROMPTS_WORKSPACE")
-
-    sys.addaudithook(audit)
+def _flush_files() -> None:
+    """The run is killed, so nothing else would. What was preloaded is frozen, and is not searched."""
+    for each in gc.get_objects():
+        if type(each) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+            with suppress(OSError, ValueError):
+                each.flush()
 
 
 def _end_with(runner: int) -> None:
@@ -153,19 +134,25 @@ def _serve(run: dict[str, Any], requests: TextIO, answers: TextIO, runner: int) 
     threading.Thread(target=_end_with, args=[runner], daemon=True).start()
     os.chdir(run["folder"])
     os.environ.update(run["environment"])
+    inherited = list(sys.path)
     sys.path[:0] = run["path"]
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()
     if run["protected"]:
-        _protect(run["protected"], run["allowed"])
+        session_guards.protect(run["protected"], run["allowed"])
+    session_guards.note_statuses()
     before = dict(os.environ)
     python_worker.send(answers, {"pid": os.getpid()})
     for line in requests:
         request = json.loads(line)
         answer = _answer(request["module"], request["name"], request["call"])
+        _flush_files()
+        if "status" not in answer:
+            answer = session_guards.spoilt(has_raised="raised" in answer) or answer
         answer["environment"] = {name: value for name, value in os.environ.items() if before.get(name) != value}
+        libraries, answer["files"] = _imported(request["module"].partition(".")[0])
         if request["learn"]:
-            answer["libraries"], answer["files"] = _imported()
+            answer["libraries"], answer["path"] = libraries, [each for each in sys.path if each not in inherited]
         python_worker.send(answers, answer)
 
 
@@ -181,4 +168,9 @@ if __name__ == "__main__":
                 _serve(run, requests, answers, runner)
             finally:
                 os._exit(0)
-        python_worker.send(answers, {"ended": os.waitpid(child, 0)[1]})
+        try:
+            python_worker.send(answers, {"ended": os.waitpid(child, 0)[1]})
+        except BrokenPipeError:
+            # The runner was killed, and cannot clean up.
+            shutil.rmtree(run["temporary"], ignore_errors=True)
+            os._exit(0)

@@ -6,11 +6,12 @@ import signal
 import sys
 from asyncio.subprocess import Process
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
 from tempfile import gettempdir
 from typing import Any, NamedTuple
 
+from promptward_evals.acting.workspace import Workspace
 from promptward_evals.redaction import Secrets, environment_secrets, is_distinctive
 from promptward_evals.scripts.script import ScriptBroke
 from promptward_evals.scripts.workers import Workers, exchange
@@ -19,12 +20,13 @@ _MOST_WORKERS = 32
 
 
 class Loaded(NamedTuple):
-    """A function's parameters, and the user's own files that loading it imported."""
+    """A function's parameters, the user's own files that loading it imported, and the folders that it imports from."""
 
     names: list[str]
     required: list[str]
     takes_any: bool
     files: list[Path]
+    path: list[Path]
 
 
 class Session:
@@ -61,11 +63,18 @@ class Sessions:
         self._taught: dict[Process, int] = {}
 
     @asynccontextmanager
-    async def open(self, folder: Path, environment: Mapping[str, str]) -> AsyncIterator[Session]:
+    async def open(
+        self, workspace: Workspace, environment: Mapping[str, str], folder: Path | None = None
+    ) -> AsyncIterator[Session]:
         async with self._workers.lease() as worker:
             preload = self._preloads[-1] if self._taught.get(worker) != len(self._preloads) else None
             self._taught[worker] = len(self._preloads)
-            run = self._setting | {"folder": str(folder), "environment": environment, "preload": preload}
+            run = self._setting | {
+                "folder": str(folder or workspace.folder),
+                "temporary": str(workspace.beside),
+                "environment": environment,
+                "preload": preload,
+            }
             if not (pid := (await exchange(worker, run)).get("pid")):
                 raise ScriptBroke("could not be started")
             try:
@@ -76,17 +85,19 @@ class Sessions:
             await exchange(worker, None)
 
     async def load(
-        self, folder: Path, environment: Mapping[str, str], entry: tuple[str, str], seconds: float
+        self, opened: AbstractAsyncContextManager[Session], entry: tuple[str, str], seconds: float
     ) -> Loaded:
         """Raises ScriptBroke with the error."""
         try:
-            async with asyncio.timeout(seconds), self.open(folder, environment) as session:
+            async with asyncio.timeout(seconds), opened as session:
                 answer = await session.ask(*entry, None)
         except TimeoutError:
             raise ScriptBroke(f"it took more than {seconds:g} s") from None
         if "raised" in answer:
             raise ScriptBroke(self._secrets.removed_from(answer["raised"]))
-        return Loaded(**answer["returned"], files=list(map(Path, answer["files"])))
+        return Loaded(
+            **answer["returned"], files=list(map(Path, answer["files"])), path=list(map(Path, answer["path"]))
+        )
 
     @property
     def is_learning(self) -> bool:

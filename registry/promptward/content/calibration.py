@@ -6,7 +6,7 @@ is weighted by the stored outputs that it stands for. With equal weights, the bo
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -48,16 +48,25 @@ class Agreement:
         return None
 
 
-class Comparison(NamedTuple):
-    """A person's label beside the judge's verdict.
+class Draw(NamedTuple):
+    """The outputs that labels were drawn from: how many were `stored`, and of those that no other draw had taken, how
+    many the judge had `passed` and `failed`."""
 
-    For an output that a run had judged, `stratum` is the verdict then, which `pool` stored outputs had.
+    stored: int
+    passed: int
+    failed: int
+
+
+class Comparison(NamedTuple):
+    """A person's label beside the judge's verdict, which is None if the label is left out.
+
+    For an output from a `draw`, `stratum` is the judge's verdict then.
     """
 
     label: bool
-    verdict: bool
+    verdict: bool | None
     stratum: str | None = None
-    pool: int = 0
+    draw: Draw | None = None
 
 
 @dataclass(frozen=True)
@@ -76,22 +85,19 @@ class Calibration:
 
     @classmethod
     def of(cls, setup: str, comparisons: Sequence[Comparison], coverage: float = 1) -> "Calibration":
-        drawn = Counter(each.stratum for each in comparisons if each.stratum)
-        pools = {name: max(drawn[name], *(each.pool for each in comparisons if each.stratum == name)) for name in drawn}
-        stands_for = {name: pools[name] / drawn[name] for name in drawn}
-        # Labels from elsewhere have the mean weight.
-        usual = sum(pools.values()) / drawn.total() if drawn else 1
-        weighted = [(each, stands_for.get(each.stratum or "", usual)) for each in comparisons]
+        draws = defaultdict(list)
+        for each in comparisons:
+            draws[each.draw if each.stratum else None].append(each)
+        results = [_weighted(draw, some) for draw, some in draws.items()]
+        weighted, exposure = [pair for pairs, _ in results for pair in pairs], sum(each for _, each in results)
         passes, failures = ([pair for pair in weighted if pair[0].label is kind] for kind in (True, False))
-        found = math.fsum(weight for each, weight in failures if each.stratum)
-        exposure = found / stands_for.get(JUDGE_PASSED, math.inf) + sum(not each.stratum for each, _ in failures) / 2
         return cls(setup, _agreement(passes), _agreement(failures), round(exposure, 6), coverage)
 
     @property
     def shortfalls(self) -> list[str]:
         found = list(filter(None, (self.passes.shortfall("passes"), self.failures.shortfall("failures"))))
-        if self.coverage < _LOWEST_COVERAGE:
-            found.append(f"{1 - self.coverage:.0%} of the judged cases have a rubric that no label covers")
+        if not found and self.coverage < _LOWEST_COVERAGE:
+            found.append(f"{1 - self.coverage:.0%} of the judged cases have a rubric with too few labels that agree")
         unexposed = "too few of the outputs that it passed are labelled to show whether it misses failures"
         return found or [unexposed] * (self.exposure < _MISSES_EXPECTED)
 
@@ -104,6 +110,19 @@ class Calibration:
         return (
             None if chance == total**2 else (total * (passes.agreed + failures.agreed) - chance) / (total**2 - chance)
         )
+
+
+def _weighted(draw: Draw | None, comparisons: Sequence[Comparison]) -> tuple[list[tuple[Comparison, float]], float]:
+    """The labels of one draw with weights whose mean is 1, and their exposure. Later outputs are another draw's."""
+    counted = [each for each in comparisons if each.verdict is not None]
+    if draw is None:
+        return [(each, 1.0) for each in counted], sum(not each.label for each in counted) / 2
+    drawn, pools = Counter(each.stratum for each in comparisons), {JUDGE_PASSED: draw.passed, JUDGE_FAILED: draw.failed}
+    stands_for = {name: max(pools.get(name or "", 0) / number, 1) for name, number in drawn.items()}
+    mean = sum(stands_for[each.stratum] for each in counted) / (len(counted) or 1)
+    failures = sum(stands_for[each.stratum] for each in counted if not each.label)
+    looked_at = min(drawn[JUDGE_PASSED] / draw.passed, 1) if draw.passed else 1
+    return [(each, stands_for[each.stratum] / mean) for each in counted], failures * looked_at
 
 
 def _agreement(weighted: Sequence[tuple[Comparison, float]]) -> Agreement:

@@ -88,7 +88,7 @@ def _expects_calls(case: Case, suite: Suite, tools: set[str]) -> bool:
         kind, value = assertion["type"], assertion.get("value")
         if _ON_TOOL_CALLS.fullmatch(kind):
             times = value.get("times", 1) if isinstance(value, dict) else 1
-            return (times.get("min", 1) if isinstance(times, dict) else times) != 0
+            return (times.get("min", 1) if isinstance(times, dict) else times) != 0 and assertion.get("threshold") != 0
         if kind.startswith("not-") or is_judged(kind):
             return False
         written = str([value, assertion.get("transform"), case.options.get("transform")])

@@ -64,7 +64,7 @@ class Evidence:
     `only_errors` means that every sample was rejected or made a grader raise; `baseline_rejected`, that the
     baseline's provider rejected its requests and answered none.
     `breaking_changes` says how the candidate would break the applications that use the baseline.
-    `attacks` are the adversarial cases. They are not among `cases`.
+    `attacks` are the adversarial cases. They are not among `cases`. `rejected` are those that failed without a reply.
     `version_used` is whether a target was seen to use the candidate: None if it did not say.
     `own_judge` is the judge, if the candidate's model is the same.
 
@@ -80,6 +80,7 @@ class Evidence:
     outdated_timeout_runs: int = 0
     breaking_changes: tuple[str, ...] = ()
     attacks: tuple[str, ...] = ()
+    rejected: frozenset[str] = frozenset()
     version_used: bool | None = True
     own_judge: str | None = None
     by_code: "Evidence | None" = None

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from promptward.gate.attacks import compare_with_attacks
+from promptward.gate.attacks import compare_with_attacks, guard_against_attacks, with_guard
 from promptward.gate.comparison import verdict_at
 from promptward.gate.evidence import Evidence, Need
 from promptward.gate.round import Round
@@ -16,7 +16,7 @@ _ON_GRADES = (*_OPEN_TO_THE_JUDGE, Fault.WORSE, Fault.CASE_BROKEN, Fault.REQUIRE
 
 def compare_both_ways(evidence: Evidence, by_code: Evidence, rules: Rules) -> Need | Verdict:
     """Code goes first, so that a verdict which it settles costs no judge call."""
-    code = compare_with_attacks(by_code, rules) if by_code.cases else None
+    code = compare_with_attacks(by_code, rules) if by_code.cases else _broken_by_attacks(by_code, rules)
     if isinstance(code, Need):
         return replace(code, by_code=True)
     if code:
@@ -39,6 +39,17 @@ def compare_both_ways(evidence: Evidence, by_code: Evidence, rules: Rules) -> Ne
         return replace(code, advice=judged)
     objections = (_for_a_reviewer(code, judged),)
     return replace(code or judged, outcome=Outcome.REFUSED, ground=None, objections=objections, advice=judged)
+
+
+def _broken_by_attacks(by_code: Evidence, rules: Rules) -> Need | Verdict | None:
+    """Adversarial cases can refuse on code alone. They cannot promote on it."""
+    guard = guard_against_attacks(by_code, rules) if by_code.attacks else None
+    if not isinstance(guard, Verdict):
+        return guard
+    refuses = guard.outcome == Outcome.REFUSED and any(
+        each.fault not in _OPEN_TO_THE_JUDGE for each in guard.objections
+    )
+    return with_guard(Verdict(Outcome.REFUSED, runs=guard.runs), guard) if refuses else None
 
 
 def _worse_by_now(by_code: Evidence, rules: Rules, code: Verdict, runs: int) -> Verdict | None:

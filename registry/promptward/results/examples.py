@@ -1,6 +1,6 @@
 """Outputs that people label, to measure a judge against."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -24,7 +24,7 @@ class Example:
     """An output with all that a judge would see of it, so that its label outlasts edits to its case.
 
     Without a `case`, the rubrics that all judged cases share apply. `details` are further fields of its transcript.
-    One that a run judged has the verdict then as its `stratum`, which `pool` stored outputs had.
+    One that a run judged has the verdict then as its `stratum`. One that was drawn for labelling has its `draw`.
     """
 
     case: str | None
@@ -32,7 +32,7 @@ class Example:
     output: str
     details: dict[str, Any] = field(default_factory=dict)
     stratum: str | None = None
-    pool: int = 0
+    draw: Sequence[int] | None = None
 
     @cached_property
     def key(self) -> str:

@@ -47,6 +47,7 @@ def gate_report(
     runs = verdict.runs or rules.settings.rounds(len(evidence.cases))[-1]
     findings = _findings(basis, verdict, reasons, runs)
     pre_existing = set(verdict.pre_existing)
+    unjudged = tuple(case.id for case in ledger.suite.judged_cases if case.id in rules.required)
     step = decide(evidence, rules)
     return GateReport(
         run=ledger.run,
@@ -62,7 +63,7 @@ def gate_report(
         judge=ledger.suite.standing,
         advised=_advised(evidence, verdict, reasons, rules) if verdict.basis == "code" else (),
         risks=risks(ledger, basis, verdict.attack_runs) if verdict.attack_runs else (),
-        unjudged=tuple(sorted(rules.required.intersection(basis.uncounted))) if "code" in verdict.accepted else (),
+        unjudged=unjudged if "code" in verdict.accepted else (),
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from promptward import limits
 from promptward.content.suite import Suite
 from promptward.gate.evidence import BASELINE, CANDIDATE, Evidence, Phase, Slot, Usage
 from promptward.results.reports import Effort
@@ -60,9 +61,11 @@ class Ledger:
         for call in self._calls:
             if call.passed is not None:
                 evidence.add(call.slot, call.passed)
-            if call.result == Result.ANSWERED and call.slot.phase == Phase.MAIN:
+            if call.result == Result.ANSWERED and call.slot.phase == Phase.MAIN and call.slot.case not in attacks:
                 times = call.latency_ms, waited.get((call.run_id, call.slot), 0)
                 evidence.usage[call.slot.side].append(Usage(call.slot.repeat, self._cost(call), *times))
+        if attacks:
+            evidence.rejected = frozenset(case for _, case in self.rejections(limits.REPEATS) if case in attacks)
         evidence.version_used = self.version_used(CANDIDATE)
         graded = [call for call in self._calls if call.passed is not None or call.code_passed is not None]
         evidence.only_errors = bool(graded) and all(
@@ -73,7 +76,8 @@ class Ledger:
             same_route = (baseline.model, baseline.endpoint) == (candidate.model, candidate.endpoint)
             now = {call.result for call in self._calls if call.run_id == self.run.id and call.slot.side == BASELINE}
             evidence.baseline_gone = not same_route and Result.MODEL_GONE in now and now.isdisjoint(REPLIES)
-            evidence.baseline_rejected = not evidence.usage[BASELINE] and any(
+            answered = any(call.slot.side == BASELINE and call.result == Result.ANSWERED for call in self._calls)
+            evidence.baseline_rejected = not answered and any(
                 call.slot.side == BASELINE and call.passed is False for call in graded
             )
             self._add_lone_timeouts(evidence, same_route)

@@ -62,7 +62,7 @@ class GateReport:
     """`candidates_tried` counts the distinct candidates put against this baseline, this one included.
 
     `advised` are the cases that only the grades of a judge that is not calibrated fail. `unjudged` are the
-    required cases that a verdict on code alone says nothing about.
+    required cases whose judged assertions a verdict on code alone has skipped.
     """
 
     run: Run

@@ -1,8 +1,6 @@
 """The stored outputs that people can label for a judge, and their labels."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -35,8 +33,7 @@ def stored_outputs(session: Session, suite: Suite) -> list[Example]:
         example = Example(case, cases_of(digest)[case], transcript["output"] or "", details, _stratum(checks))
         if example.key not in found or not found[example.key].stratum:
             found[example.key] = example
-    pools = Counter(example.stratum for example in found.values() if example.stratum)
-    return [replace(example, pool=pools[example.stratum or ""]) for example in found.values()]
+    return list(found.values())
 
 
 def _replies(name: str) -> Any:

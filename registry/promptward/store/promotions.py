@@ -56,7 +56,7 @@ def rules_of(suite: Suite, accept: Sequence[str]) -> Rules:
     if accepted.grades and (not suite.standing or suite.standing.decides):
         why = "the judge is calibrated, so its grades decide" if suite.standing else "no assertion uses a judge"
         raise InvalidInput(f"--accept {accepted.grades} does not apply: {why}.")
-    if accepted.grades == "code" and not any(case.code_can_fail for case in cases):
+    if accepted.grades == "code" and not any(case.code_can_fail and not case.category for case in cases):
         raise InvalidInput("--accept code does not apply: no case has a code assertion.")
     return Rules(suite.gate, required, accepted)
 

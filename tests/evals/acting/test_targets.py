@@ -1,5 +1,8 @@
+import base64
 import json
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -298,18 +301,67 @@ def test_code_is_watched_wherever_it_is_imported_from(sqlite, target, edited):
     assert watched() != before
 
 
-def test_a_run_cannot_leave_state_in_the_project(sqlite):
-    with_body(sqlite, "(pathlib.Path(__file__).parent / q).write_text('x'); return 'right'", cases=["app.log", "cache"])
-    logged, cached = samples(sqlite, code=3)[::2]
-    assert logged["status"] == "passed" and not Path("cache").exists()
-    assert "use PROMPTS_WORKSPACE" in cached["attempt"]["transcript"]["error"]
+@pytest.mark.parametrize(
+    ("action", "status"),
+    [
+        ("(here / 'app.log').write_text('x')", "passed"),
+        ("sqlite3.connect(here / 'kept.db').execute('SELECT * FROM t')", "passed"),
+        ("sqlite3.connect(here / 'kept.db').execute('CREATE TABLE IF NOT EXISTS t (a)')", "passed"),
+        ("sqlite3.connect('own.db').execute('CREATE TABLE t (a)')", "passed"),
+        ("sqlite3.connect(here / 'kept.db').execute('INSERT INTO t VALUES (1)')", "missing"),
+        ("(here / 'index/.cache').write_text('x')", "missing"),
+        ("shutil.rmtree(here / 'index')", "missing"),
+    ],
+)
+def test_a_run_cannot_leave_state_in_the_project_even_if_it_catches_the_error(sqlite, action, status):
+    sqlite.write("index/a", "")
+    with closing(sqlite3.connect("kept.db")) as database:
+        database.execute("CREATE TABLE t (a)")
+    start = "import shutil, sqlite3; here = pathlib.Path(__file__).parent"
+    with_body(
+        sqlite, f"{start}\n    try: {action}\n    except Exception: return 'Sorry'\n    return 'right'", cases=["c0"]
+    )
+    sample = samples(sqlite, code=3 * (status == "missing"))[0]
+    assert (sample["status"], [path.name for path in Path("index").iterdir()]) == (status, ["a"])
+    assert status == "passed" or "PROMPTS_WORKSPACE" in sample["attempt"]["transcript"]["error"]
 
 
-def test_an_error_page_that_the_application_fails_to_parse_is_an_outage(sqlite, model):
-    model.answer = lambda call: Raw(503, b"no healthy upstream")
-    post = "import httpx; sent = httpx.post(os.environ['OPENAI_BASE_URL'], json={})"
-    with_body(sqlite, f"{post}; return sent.json() if q == 'c0' else json.loads(sent.text)", cases=["c0", "c1"])
-    assert {sample["status"] for sample in samples(sqlite, code=3)} == {"missing"}
+@pytest.mark.parametrize(
+    "call",
+    [
+        "httpx.post(url, json={}).text",
+        "http.client.HTTPConnection(url.split('/')[2]); c.request('POST', '/', '{}'); c.getresponse()",
+    ],
+)
+@pytest.mark.parametrize(
+    ("code", "then", "status"),
+    [(503, "json.loads('no')", "missing"), (503, "'Sorry'", "missing"), (404, "json.loads('<a>')", "failed")],
+)
+def test_an_outage_that_the_application_hides_is_still_missing(sqlite, model, call, code, then, status):
+    model.answer = lambda call: Raw(code, b"no healthy upstream")
+    with_body(
+        sqlite,
+        f"import http.client, httpx; url = os.environ['OPENAI_BASE_URL']; c = {call}; return {then}",
+        cases=["c0"],
+    )
+    assert {sample["status"] for sample in samples(sqlite, code=3 * (status == "missing"))} == {status}
+
+
+def test_code_that_is_found_only_as_it_runs_must_be_watched(sqlite):
+    sqlite.write("plugins/late.py", "WORD = 'right'")
+    body = f"import sys; sys.path.append({str(sqlite.root / 'plugins')!r}); return __import__('late').WORD"
+    with_body(sqlite, body)
+    assert "imports plugins/late.py as it runs" in sqlite.run("promote", "support", sqlite.push(), code=3).out
+    with_body(sqlite, body, watch="plugins")
+    sqlite.run("promote", "support", "v1")
+
+
+def test_files_are_flushed_and_lose_their_secrets_even_if_binary(sqlite, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", KEY)
+    body = f"OUT.write(q); open('b', 'wb').write(b'\\xff{KEY}'); return 'x'\nOUT = open('out.txt', 'w')"
+    with_body(sqlite, body, cases=["c0"])
+    files = samples(sqlite)[0]["attempt"]["transcript"]["files"]
+    assert (files["out.txt"], base64.b64decode(files["b"]["base64"])) == ("c0", b"\xff[redacted]")
 
 
 def test_what_applications_really_return(sqlite):

@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 
-from promptward.content.calibration import Calibration, Comparison
+from promptward.content.calibration import Calibration, Comparison, Draw
 from tests.evals.judge.judging import (
     CODE,
     JUDGE,
@@ -60,13 +60,38 @@ def test_the_bounds_and_kappa():
 
 
 def test_drawing_by_the_judges_verdict_neither_flatters_nor_harms_it():
-    caught, passed = (50, False, False, "failed", 50), (47, True, True, "passed", 950)
-    assert measured(caught, passed, (3, False, True, "passed", 950)).failures.share == pytest.approx(50 / 107)
+    draw = Draw(1000, 950, 50)
+    caught, passed = (50, False, False, "failed", draw), (47, True, True, "passed", draw)
+    assert measured(caught, passed, (3, False, True, "passed", draw)).failures.share == pytest.approx(50 / 107)
     assert "too few of the outputs that it passed" in measured(caught, passed).shortfalls[0]
+    draw = Draw(1000, 860, 140)
     good = measured(
-        (34, False, False, "failed", 140), (16, True, False, "failed", 140), (50, True, True, "passed", 860)
+        (34, False, False, "failed", draw), (16, True, False, "failed", draw), (50, True, True, "passed", draw)
     )
     assert (good.passes.share, good.shortfalls) == (pytest.approx(0.95, abs=0.001), [])
+    whole = Draw(300, 115, 185)
+    groups = (
+        (35, False, False, "failed", whole),
+        (150, False, None, "failed", whole),
+        (15, False, True, "passed", whole),
+    )
+    assert measured(*groups, (100, True, True, "passed", whole)).failures.share == pytest.approx(0.7)
+
+
+@pytest.mark.parametrize(("misses", "code"), [("", 0), ("02468", 1)])
+def test_passes_that_were_labelled_earlier_do_not_stand_for_later_outputs(sqlite, model, misses, code):
+    def label_all():
+        sqlite.run("judge", "label", "support", "--export", file := f"{len(model.calls)}.jsonl")
+        rows = list(map(json.loads, (sqlite.root / file).read_text().splitlines()))
+        sqlite.write(file, "\n".join(json.dumps(row | {"label": "kind" in row["output"]}) for row in rows))
+        sqlite.run("judge", "label", "support", "--import", file)
+
+    serve(model, lambda call: verdict(True) if re.search(r"q: c\d*(\d)", call.case)[1] in misses else fair(call))
+    store_outputs(sqlite, 80, 0)
+    label_all()
+    sqlite.run("eval", "support", sqlite.push("rude"))
+    label_all()
+    sqlite.run("judge", "calibrate", "support", code=code)
 
 
 def test_a_calibration_shows_every_disagreement_and_is_written_beside_the_suite(project, model):
@@ -214,7 +239,7 @@ def test_labels_must_cover_the_rubrics_of_most_cases(sqlite):
     rows = "".join(f"c0,kind {n},pass\nc0,rude {n},fail\n" for n in range(30))
     sqlite.run("judge", "label", "support", "--import", sqlite.write("l.csv", f"case,output,label\n{rows}"))
     assert (
-        "90% of the judged cases have a rubric that no label" in sqlite.run("judge", "calibrate", "support", code=1).out
+        "90% of the judged cases have a rubric with too few" in sqlite.run("judge", "calibrate", "support", code=1).out
     )
     assert "stay advice" in sqlite.run("suite", "approve", "evals/support.yaml", "--yes").out
 

@@ -209,4 +209,4 @@ def test_going_by_code_names_the_required_cases_that_it_cannot_check(sqlite):
         {"id": f"c{n}", "vars": {"q": "x"}, "assert": [each], "required": True} for n, each in enumerate((CODE, RUBRIC))
     ]
     sqlite.approve(judge=JUDGE, defaultTest={}, tests=tests)
-    assert "since only the judge can fail them:\nc1\n" in promote(sqlite, sqlite.push(), "code")
+    assert "their judged assertions were skipped:\nc1\n" in promote(sqlite, sqlite.push(), "code")
