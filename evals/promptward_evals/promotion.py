@@ -11,6 +11,7 @@ from promptward.registry import Registry
 from promptward.results.reports import GateReport
 from promptward.results.runs import Terms
 from promptward.store.promotions import Matchup, rules_of
+from promptward.terminal import count
 from promptward_evals.running.bench import Bench
 from promptward_evals.running.blocking import blocking
 from promptward_evals.running.options import RunOptions
@@ -64,7 +65,7 @@ def _plan(matchup: Matchup, evidence: Evidence, rules: Rules, first: int, bench:
     limit = f"at most {most:,} in all, plus {bench.extras}"
     if options.max_calls is not None and options.max_calls <= most:
         limit = f"at most {options.max_calls:,} in all (--max-calls)"
-    return f"{matchup.candidate} {against}, on {cases:,} cases. {first:,} model calls first, {limit}."
+    return f"{matchup.candidate} {against}, on {count(cases, 'case')}. {first:,} model calls first, {limit}."
 
 
 def _title(need: Need) -> str:

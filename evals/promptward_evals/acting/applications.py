@@ -179,6 +179,7 @@ class PythonFunction(_OnThisMachine):
         elif "raised" in answer:
             result = {"outage": Result.ERROR, "reply": Result.REJECTED}.get(answer["kind"], Result.CRASHED)
             reply = Reply.problem(result, f"the target raised {self._explained(answer['raised'])}")
+            reply.ends_the_run = answer["kind"] == "denied"
         else:
             reply = reply_to(prompt, answer["returned"])
             reply.latency_ms = round(answer["ms"], 3)

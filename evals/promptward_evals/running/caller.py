@@ -55,8 +55,9 @@ class Caller:
                 failures += 1
             if reply.retry_after is None and failures <= job.target.retries:
                 await self._sleep(backoff)
-        # A script that is not retried may well be failing on just these cases, and so may a target that crashes.
-        pace.lost += begun > pace.last_reply and job.target.retries > 0 and reply.result != Result.CRASHED
+        # A script that is not retried may be failing on just these cases. A target may crash on just this version.
+        own_fault = reply.result == Result.CRASHED and any(each.last_reply > 0 for each in self._paces.values())
+        pace.lost += begun > pace.last_reply and job.target.retries > 0 and not own_fault
         if pace.lost >= _LOST_IN_AN_OUTAGE:
             self.stop(f"{job.title} seems to be down ({reply.transcript.error})")
         return None

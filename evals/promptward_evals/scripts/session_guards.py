@@ -8,6 +8,7 @@ import re
 import sqlite3
 import sys
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 _WRITES = os.O_WRONLY | os.O_RDWR
@@ -29,7 +30,7 @@ def protect(project: str, allowed: list[str]) -> None:
         return inside and not _HARMLESS.search(path[len(project) :])
 
     def refusal(name: Any) -> str:
-        advice = "Write in PROMPTS_WORKSPACE, or set `cwd` under `target:` to allow it"
+        advice = "Write in PROMPTS_WORKSPACE, or give a target a `cwd` to allow it"
         denied.append(f"a run may not change {os.fsdecode(name)}, which the next would find. {advice}")
         return denied[-1]
 
@@ -71,23 +72,26 @@ def note_statuses() -> None:
         return response
 
     http.client.HTTPConnection.getresponse = getresponse  # type: ignore[method-assign]
-    with suppress(ImportError):
-        import httpx
+    for name in ("httpx", "httpx2"):
+        with suppress(ImportError):
+            _note_statuses_of(import_module(name).Response)
 
-        # httpx sets this on each response that arrives, in sync and async clients alike.
-        request: Any = httpx.Response.request
 
-        def set_request(self: httpx.Response, value: httpx.Request) -> None:
-            last_statuses[value.url.netloc.decode()] = self.status_code
-            request.fset(self, value)
+def _note_statuses_of(response: Any) -> None:
+    """Its sync and async clients both give each response that arrives its request."""
+    request = response.request
 
-        httpx.Response.request = request.setter(set_request)  # type: ignore[method-assign]
+    def set_request(self: Any, value: Any) -> None:
+        last_statuses[value.url.netloc.decode()] = self.status_code
+        request.fset(self, value)
+
+    response.request = request.setter(set_request)
 
 
 def spoilt(*, has_raised: bool) -> dict[str, Any] | None:
     """The answer that replaces a call's own. A service that refuses a key may be optional, if nothing was raised."""
     if denied:
-        return {"raised": f"PermissionError: {denied[0]}", "kind": None}
+        return {"raised": f"PermissionError: {denied[0]}", "kind": "denied"}
     for service, status in last_statuses.items():
         if status == 429 or status >= 500 or (has_raised and status in (401, 403, 408)):
             return {"raised": f"HTTP {status}, the last reply of {service}", "kind": "outage"}

@@ -35,7 +35,7 @@ else:
 
 # These are slow to import, and do nothing on import that a fork would lose or that belongs to one run.
 _SAFE_TO_PRELOAD = re.compile(
-    r"(promptward|openai|anthropic|google|ollama|httpx|httpcore|anyio|aiohttp|requests|urllib3|pydantic|numpy|pandas"
+    r"(promptward|openai|anthropic|google|ollama|httpx2?|httpcore2?|anyio|aiohttp|requests|urllib3|pydantic|numpy|pandas"
     r"|scipy|sklearn|sqlalchemy|psycopg|jinja2|minijinja|yaml|fastapi|langchain(_core|_openai|_anthropic)?)(\.|$)"
 )
 _INSTALLED = re.compile(r"/(site|dist)-packages/")

@@ -169,6 +169,15 @@ def test_the_sdks_errors_mean_what_they_would_without_a_target(sqlite, model, re
     assert {sample["status"] for sample in samples(sqlite, code=3 * (status == "missing"))} == {status}
 
 
+def test_an_sdks_error_that_the_application_catches_is_still_an_outage(sqlite, model):
+    model.answer = lambda call: error(503)
+    asking = "openai.OpenAI(max_retries=0).chat.completions.create(**prompt.render(vars).to_openai())"
+    with_body(
+        sqlite, f"import openai\n    try: {asking}\n    except Exception: return 'Sorry'", "prompt, vars", cases=["c0"]
+    )
+    assert {sample["status"] for sample in samples(sqlite, code=3)} == {"missing"}
+
+
 def test_retries_do_not_hide_a_candidate_that_crashes_the_target(sqlite):
     body = "import random; return 1 / 0 if PROMPT.version == 2 and random.random() < 0.7 else reply(q)"
     with_body(sqlite, body, cases=[f"c{n}" for n in range(10)])
