@@ -1,5 +1,7 @@
 """The rule as a pure function, on cases with scripted results."""
 
+import itertools
+
 import pytest
 
 from benchmarks.gate_simulation import measure
@@ -7,7 +9,7 @@ from promptward.gate.decision import conclude, decide, most_samples, needs
 from promptward.gate.evidence import BASELINE, CANDIDATE, Evidence, Need, Phase, Slot, Usage
 from promptward.gate.rules import Acceptances, GateSettings, Rules
 from promptward.gate.statistics import change_between, fisher_p, sign_p
-from promptward.gate.verdict import percent
+from promptward.gate.verdict import Fault, percent
 
 PASS, FAIL, MOSTLY, RARELY = "1", "0", "110", "100"
 
@@ -150,3 +152,19 @@ def test_a_rate_is_never_rounded_onto_its_threshold():
 )
 def test_simulated_error_rates(scenario, cases, trials, lowest, highest):
     assert lowest <= measure(scenario, cases, trials, seed=1)[0] <= highest
+
+
+def test_a_loss_on_code_that_only_later_rounds_show_still_refuses():
+    """Code ties in the first round. The judge's gain needs a second, in which the candidate often fails on code."""
+    cases = tuple(map(str, range(30)))
+    by_code = Evidence(cases)
+    judged = Evidence(cases, by_code=by_code)
+    for side, case, repeat in itertools.product((BASELINE, CANDIDATE), range(30), range(6)):
+        slot, is_new = Slot(side, str(case), "main", repeat), side == CANDIDATE
+        code_passes = case < 25 and not (is_new and repeat > 2 and case < 6)
+        by_code.add(slot, code_passes)
+        judged.add(
+            slot, code_passes and ((case, repeat) != (0, 0) if repeat < 3 and not is_new else is_new or repeat < 3)
+        )
+    verdict = decide(judged, Rules(accepted=Acceptances(grades="judge")))
+    assert ([each.fault for each in verdict.objections], verdict.basis, verdict.runs) == ([Fault.WORSE], "code", 6)

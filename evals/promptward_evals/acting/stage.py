@@ -49,7 +49,7 @@ class Stage:
 
             bench = replace(bench, job=job, endpoints=dict.fromkeys(sides, application.endpoint))
         elif self._suite.agent or any("toolResults" in case.options for case in cases):
-            loop = ToolLoop(self._suite.agent, self._runtime, self._root, self._secrets, self._options.concurrency)
+            loop = ToolLoop(self._suite.agent, self._runtime, watched, self._secrets, self._options.concurrency)
             self._stack.push_async_callback(loop.aclose)
             watched.add_code(path for path in await loop.check(cases[0]) if not self._runtime.holds(path))
             bench = replace(bench, loop=loop)

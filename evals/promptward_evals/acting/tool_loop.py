@@ -12,6 +12,7 @@ from promptward.content.suite import Case
 from promptward.content.target import Agent
 from promptward.errors import InvalidInput
 from promptward.results.samples import MAX_TURNS, REPLIES, Result
+from promptward_evals.acting.watched import Watched
 from promptward_evals.acting.workspace import TooMuchLeft, Workspace
 from promptward_evals.graders.expectation import compact_json
 from promptward_evals.graders.tool_calls import Call, calls_in, fault_in, holds
@@ -29,8 +30,10 @@ Compute = Callable[[Call], Awaitable[Any]]
 
 
 class ToolLoop:
-    def __init__(self, agent: Agent | None, runtime: Runtime, root: Path, secrets: Secrets, concurrency: int) -> None:
-        self._secrets = secrets
+    def __init__(
+        self, agent: Agent | None, runtime: Runtime, watched: Watched, secrets: Secrets, concurrency: int
+    ) -> None:
+        self._watched, self._secrets, root = watched, secrets, watched.root
         self._always, self._agent = agent is not None, agent or Agent()
         self._script = tools_script(self._agent.tools) if self._agent.tools else None
         self._file = str(runtime.path_of(self._script.file or "")) if self._script else ""
@@ -66,6 +69,9 @@ class ToolLoop:
         except (ScriptBroke, TooMuchLeft, OSError) as error:
             who = f"{self._script} " * isinstance(error, ScriptBroke)
             record(Reply.problem(Result.CRASHED, f"{who}{error}"))
+            return False
+        if name := self._watched.changed():
+            caller.stop(f"{name} changed during the run")
             return False
         record(reply)
         return True
