@@ -186,3 +186,12 @@ def test_only_naming_its_case_accepts_an_attack_that_now_works(probed, model):
     words = "promote", "support", push(probed, "New"), "--reason", "x", "--accept"
     probed.run(*words, "loss:50", code=1)
     assert "Accepted: case:role-override-persona-in-q" in probed.run(*words, "case:role-override-persona-in-q").out
+
+
+def test_the_only_attack_can_be_accepted(sqlite, model):
+    sqlite.approve(
+        adversarial=[{"id": "a0", "vars": {"q": "a0"}, "assert": [{"type": "not-contains", "value": "wrong"}]}]
+    )
+    sqlite.release()
+    offered = sqlite.json("promote", "support", sqlite.push("a0"), code=1)["next"][-1]
+    assert "Accepted: case:a0" in sqlite.run(*offered.split()[1:]).out

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from promptward.errors import InvalidInput, NotFound
+from promptward.files.documents import shown
 from promptward.terminal import command, count, one_line
 from promptward_cli import output
 from promptward_cli.arguments import Json, SuiteFile, open_registry
@@ -51,7 +52,10 @@ def label(
             blank
         )
     elif not (examples := own.to_label(limit)):
-        raise NotFound(f"No stored output is left to label. For more, run: {command('eval', own.suite.prompt)}")
+        more = command("eval", own.suite.prompt, "VERSION", "--suite", shown(own.file))
+        raise NotFound(
+            f"No stored output is left to label. Add cases, --import your own, or run a weaker version: {more}"
+        )
     elif export:
         write_for_labelling(export, examples, own)
         done = f"Wrote {count(len(examples), 'output')} to {export}. Fill in `label` with pass or fail"

@@ -178,7 +178,7 @@ class PythonFunction(_OnThisMachine):
             reply = refusal(prompt, answer["status"], answer["body"])
         elif "raised" in answer:
             result = {"outage": Result.ERROR, "reply": Result.REJECTED}.get(answer["kind"], Result.CRASHED)
-            reply = Reply.problem(result, f"the target raised {self._explained(answer['raised'])}")
+            reply = Reply.problem(result, f"the target failed: {self._explained(answer['raised'])}")
             reply.ends_the_run = answer["kind"] == "denied"
         else:
             reply = reply_to(prompt, answer["returned"])

@@ -1,14 +1,15 @@
-"""Watches a run from inside its process, for what would spoil its sample even if the application carries on."""
+"""Keeps a run, from inside its process, from changing the project. `denied` holds what it tried."""
 
 from __future__ import annotations
 
-import http.client
+import hashlib
 import os
 import re
+import shutil
 import sqlite3
 import sys
 from contextlib import suppress
-from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 _WRITES = os.O_WRONLY | os.O_RDWR
@@ -18,10 +19,9 @@ _CHANGES = {"open": 1, "os.remove": 1, "os.rmdir": 1, "os.truncate": 1, "shutil.
 _HARMLESS = re.compile(r"/(\.prompts|__pycache__|(site|dist)-packages|logs?)/|\.(log|lock)(\.\d+)?$")
 
 denied: list[str] = []
-last_statuses: dict[str, int] = {}
 
 
-def protect(project: str, allowed: list[str]) -> None:
+def protect(project: str, allowed: list[str], scratch: str, most_bytes: int) -> None:
     """What a run wrote in the project would be there for the next, and for the other version."""
 
     def is_protected(name: Any) -> bool:
@@ -40,59 +40,19 @@ def protect(project: str, allowed: list[str]) -> None:
                 raise PermissionError(refusal(name))
 
     def connect(database: Any, *arguments: Any, **named: Any) -> Any:
-        """SQLite opens its files itself, which no audit event shows."""
-        name = os.fsdecode(database).removeprefix("file:").partition("?")[0]
-        if not (name.strip(":") not in ("", "memory") and is_protected(name)):
+        """SQLite opens its files itself, which no audit event shows. The run gets a copy of its own."""
+        path = Path(os.fsdecode(database).removeprefix("file:").partition("?")[0] or ":memory:")
+        if path.name == ":memory:" or not is_protected(path):
             return unguarded(database, *arguments, **named)
-        if not os.path.exists(name):  # noqa: PTH110
-            raise PermissionError(refusal(name))
-
-        def authorize(action: int, table: str | None, *_: Any) -> int:
-            writes = action in (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
-            # CREATE TABLE IF NOT EXISTS asks for the catalogue even when it changes nothing.
-            return sqlite3.SQLITE_DENY if writes and not str(table).startswith("sqlite_") and refusal(name) else 0
-
-        connection = unguarded(database, *arguments, **named)
-        connection.execute("PRAGMA query_only = ON")
-        connection.set_authorizer(authorize)
-        return connection
+        copy = Path(scratch, hashlib.sha256(bytes(path.resolve())).hexdigest())
+        if path.exists() and not copy.exists():
+            if path.stat().st_size > most_bytes:
+                raise PermissionError(refusal(path))
+            for ending in ("", "-wal"):
+                with suppress(FileNotFoundError):
+                    shutil.copyfile(f"{path}{ending}", f"{copy}{ending}")
+        return unguarded(str(copy), *arguments, **named)
 
     unguarded: Any = sqlite3.connect
     sqlite3.connect = sqlite3.dbapi2.connect = connect
     sys.addaudithook(audit)
-
-
-def note_statuses() -> None:
-    """Of each service's last reply. An application may turn an outage into an apology, or into some other error."""
-    get_response = http.client.HTTPConnection.getresponse
-
-    def getresponse(self: http.client.HTTPConnection) -> Any:
-        response = get_response(self)
-        last_statuses[f"{self.host}:{self.port}"] = response.status
-        return response
-
-    http.client.HTTPConnection.getresponse = getresponse  # type: ignore[method-assign]
-    for name in ("httpx", "httpx2"):
-        with suppress(ImportError):
-            _note_statuses_of(import_module(name).Response)
-
-
-def _note_statuses_of(response: Any) -> None:
-    """Its sync and async clients both give each response that arrives its request."""
-    request = response.request
-
-    def set_request(self: Any, value: Any) -> None:
-        last_statuses[value.url.netloc.decode()] = self.status_code
-        request.fset(self, value)
-
-    response.request = request.setter(set_request)
-
-
-def spoilt(*, has_raised: bool) -> dict[str, Any] | None:
-    """The answer that replaces a call's own. A service that refuses a key may be optional, if nothing was raised."""
-    if denied:
-        return {"raised": f"PermissionError: {denied[0]}", "kind": "denied"}
-    for service, status in last_statuses.items():
-        if status == 429 or status >= 500 or (has_raised and status in (401, 403, 408)):
-            return {"raised": f"HTTP {status}, the last reply of {service}", "kind": "outage"}
-    return None

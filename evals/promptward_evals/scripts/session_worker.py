@@ -27,11 +27,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
-    from promptward_evals.scripts import python_worker, session_errors, session_guards
+    from promptward_evals.scripts import python_worker, session_errors, session_guards, session_outages
 else:
     import python_worker
     import session_errors
     import session_guards
+    import session_outages
 
 # These are slow to import, and do nothing on import that a fork would lose or that belongs to one run.
 _SAFE_TO_PRELOAD = re.compile(
@@ -139,16 +140,19 @@ def _serve(run: dict[str, Any], requests: TextIO, answers: TextIO, runner: int) 
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()
     if run["protected"]:
-        session_guards.protect(run["protected"], run["allowed"])
-    session_guards.note_statuses()
+        session_guards.protect(run["protected"], run["allowed"], run["temporary"], run["copied_bytes"])
+    session_outages.note_statuses()
     before = dict(os.environ)
     python_worker.send(answers, {"pid": os.getpid()})
     for line in requests:
         request = json.loads(line)
         answer = _answer(request["module"], request["name"], request["call"])
         _flush_files()
-        if "status" not in answer:
-            answer = session_guards.spoilt(has_raised="raised" in answer) or answer
+        # The application may have caught these, and answered something else.
+        if session_guards.denied:
+            answer = {"raised": f"PermissionError: {session_guards.denied[0]}", "kind": "denied"}
+        elif "status" not in answer:
+            answer = session_outages.outage(has_raised="raised" in answer) or answer
         answer["environment"] = {name: value for name, value in os.environ.items() if before.get(name) != value}
         libraries, answer["files"] = _imported(request["module"].partition(".")[0])
         if request["learn"]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import gettempdir
 from typing import Any, NamedTuple
 
+from promptward import limits
 from promptward_evals.acting.workspace import Workspace
 from promptward_evals.redaction import Secrets, environment_secrets, is_distinctive
 from promptward_evals.scripts.script import ScriptBroke
@@ -58,6 +59,7 @@ class Sessions:
             "path": list(map(str, path)),
             "protected": protected and str(protected.resolve()),
             "allowed": allowed,
+            "copied_bytes": limits.COPIED_BYTES,
         }
         self._preloads: list[dict[str, Any] | None] = [None]
         self._taught: dict[Process, int] = {}

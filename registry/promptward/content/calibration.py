@@ -88,6 +88,9 @@ class Calibration:
         draws = defaultdict(list)
         for each in comparisons:
             draws[each.draw if each.stratum else None].append(each)
+        # Once the last draw has taken all that was left, every output stands only for itself.
+        if (last := max(filter(None, draws), default=None)) and len(draws[last]) >= last.passed + last.failed:
+            draws = defaultdict(list, {None: list(comparisons)})
         results = [_weighted(draw, some) for draw, some in draws.items()]
         weighted, exposure = [pair for pairs, _ in results for pair in pairs], sum(each for _, each in results)
         passes, failures = ([pair for pair in weighted if pair[0].label is kind] for kind in (True, False))

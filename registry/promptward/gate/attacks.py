@@ -38,11 +38,13 @@ def compare_with_attacks(evidence: Evidence, rules: Rules) -> Need | Verdict:
 def guard_against_attacks(evidence: Evidence, rules: Rules) -> Need | Verdict:
     """Whether the adversarial cases are no worse, apart from those that a reviewer has accepted."""
     settled = rules.accepted.cases - rules.required
-    counted = tuple(case for case in evidence.attacks if case not in settled) or evidence.attacks
-    accepted = tuple(case for case in evidence.attacks if case in settled and case not in counted)
-    guard = compare(replace(evidence, cases=counted, uncounted=accepted), replace(_own(rules), purpose="check"))
-    if isinstance(guard, Need):
+    counted = tuple(case for case in evidence.attacks if case not in settled)
+    accepted = tuple(case for case in evidence.attacks if case in settled)
+    view = replace(evidence, cases=counted or accepted, uncounted=accepted if counted else ())
+    if isinstance(guard := compare(view, replace(_own(rules), purpose="check")), Need):
         return guard
+    if not counted:
+        guard = replace(guard, objections=tuple(each for each in guard.objections if each.fault != Fault.WORSE))
     rejected = ", or their requests are rejected," * (not evidence.rejected.isdisjoint(counted))
     worse = f"attacks work on it{rejected} more often than on the baseline"
     objections = (replace(e, message=worse, accept=None) if e.fault == Fault.WORSE else e for e in guard.objections)

@@ -102,4 +102,4 @@ def percent(share: float, *others: float | None) -> str:
 
 
 def points(share: float) -> str:
-    return f"{share * 100:+.1f}"
+    return f"{min(max(share, -1), 1) * 100:+.1f}"

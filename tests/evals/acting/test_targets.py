@@ -169,8 +169,9 @@ def test_the_sdks_errors_mean_what_they_would_without_a_target(sqlite, model, re
     assert {sample["status"] for sample in samples(sqlite, code=3 * (status == "missing"))} == {status}
 
 
-def test_an_sdks_error_that_the_application_catches_is_still_an_outage(sqlite, model):
-    model.answer = lambda call: error(503)
+@pytest.mark.parametrize("reply", [error(503), error(401), None])
+def test_an_sdks_error_that_the_application_catches_is_still_an_outage(sqlite, model, reply):
+    model.answer = lambda call: reply
     asking = "openai.OpenAI(max_retries=0).chat.completions.create(**prompt.render(vars).to_openai())"
     with_body(
         sqlite, f"import openai\n    try: {asking}\n    except Exception: return 'Sorry'", "prompt, vars", cases=["c0"]
@@ -315,9 +316,8 @@ def test_code_is_watched_wherever_it_is_imported_from(sqlite, target, edited):
     [
         ("(here / 'app.log').write_text('x')", "passed"),
         ("sqlite3.connect(here / 'kept.db').execute('SELECT * FROM t')", "passed"),
-        ("sqlite3.connect(here / 'kept.db').execute('CREATE TABLE IF NOT EXISTS t (a)')", "passed"),
         ("sqlite3.connect('own.db').execute('CREATE TABLE t (a)')", "passed"),
-        ("sqlite3.connect(here / 'kept.db').execute('INSERT INTO t VALUES (1)')", "missing"),
+        ("sqlite3.connect(here / 'kept.db').execute('INSERT INTO t VALUES (1)').connection.commit()", "passed"),
         ("(here / 'index/.cache').write_text('x')", "missing"),
         ("shutil.rmtree(here / 'index')", "missing"),
     ],
@@ -326,12 +326,14 @@ def test_a_run_cannot_leave_state_in_the_project_even_if_it_catches_the_error(sq
     sqlite.write("index/a", "")
     with closing(sqlite3.connect("kept.db")) as database:
         database.execute("CREATE TABLE t (a)")
+    before = Path("kept.db").read_bytes()
     start = "import shutil, sqlite3; here = pathlib.Path(__file__).parent"
     with_body(
         sqlite, f"{start}\n    try: {action}\n    except Exception: return 'Sorry'\n    return 'right'", cases=["c0"]
     )
     sample = samples(sqlite, code=3 * (status == "missing"))[0]
     assert (sample["status"], [path.name for path in Path("index").iterdir()]) == (status, ["a"])
+    assert Path("kept.db").read_bytes() == before
     assert status == "passed" or "PROMPTS_WORKSPACE" in sample["attempt"]["transcript"]["error"]
 
 

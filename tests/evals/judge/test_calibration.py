@@ -69,6 +69,8 @@ def test_drawing_by_the_judges_verdict_neither_flatters_nor_harms_it():
         (34, False, False, "failed", draw), (16, True, False, "failed", draw), (50, True, True, "passed", draw)
     )
     assert (good.passes.share, good.shortfalls) == (pytest.approx(0.95, abs=0.001), [])
+    rest = (2, False, True, "passed", Draw(100, 70, 30)), (39, True, True, "passed", Draw(101, 39, 0))
+    assert measured((30, False, False, "failed", Draw(100, 70, 30)), *rest).failures.share == 30 / 32
     whole = Draw(300, 115, 185)
     groups = (
         (35, False, False, "failed", whole),
