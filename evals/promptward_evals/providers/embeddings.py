@@ -1,6 +1,5 @@
 """Embedding models, as providers: each message's text becomes one vector in the transcript's `extras["vectors"]`."""
 
-import os
 import sys
 from typing import Any
 
@@ -10,7 +9,7 @@ from promptward.results.samples import Result, Transcript
 from promptward_evals.providers.accounts import AZURE, GOOGLE, OLLAMA, OPENAI, OPENROUTER
 from promptward_evals.providers.answers import Json, count
 from promptward_evals.providers.built_in import require_local_extra
-from promptward_evals.providers.gateways import AZURE_API_VERSION
+from promptward_evals.providers.gateways import azure_route
 from promptward_evals.providers.ollama import CLOUD_MODEL
 from promptward_evals.providers.pricing import list_price, seller
 from promptward_evals.providers.provider import Connection, ModelUnavailable, Provider, Reply
@@ -84,10 +83,7 @@ class AzureEmbedder(OpenAIEmbedder):
     service = AZURE
 
     def _route(self, connection: Connection) -> tuple[str, dict[str, str]]:
-        version = connection.api_version or os.environ.get("OPENAI_API_VERSION", "").strip() or AZURE_API_VERSION
-        if version == "v1":
-            return "/openai/v1/embeddings", {}
-        return f"/openai/deployments/{self._id}/embeddings", {"api-version": version}
+        return azure_route(self._id, "embeddings", connection)
 
     def _priced_model(self, body: Json) -> str:
         """A deployment may have any name, even another model's."""
