@@ -117,7 +117,8 @@ async def calibrate_async(
         measurements = []
         for judge, jury in zip(judges, juries, strict=True):
             writer, before = Writer(registry, None, options.progress, None), caller.calls
-            panel, results, queue = Panel(jury, caller, registry, writer, None), list[_Result](), iter(trials)
+            panel = Panel(jury, caller, registry, writer, None, recent=True)
+            results, queue = list[_Result](), iter(trials)
             options.progress.begin(str(judge), len(cases))
             await writer.serve([_work(queue, grader, panel, results, options) for _ in cases[: options.concurrency]])
             _check_complete(judge, results, caller.stopped)

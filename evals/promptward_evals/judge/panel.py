@@ -32,10 +32,13 @@ _INVALID_BEFORE_GIVING_UP = 48
 
 
 class Panel:
-    """`used` holds each vote that counted, whether it was paid for now or earlier."""
+    """`used` holds each vote that counted, whether paid for now or earlier. With `recent`, none of them is old."""
 
-    def __init__(self, jury: Jury, caller: Caller, registry: Registry, writer: Writer, secrets: Secrets | None) -> None:
+    def __init__(
+        self, jury: Jury, caller: Caller, registry: Registry, writer: Writer, secrets: Secrets | None, *, recent: bool
+    ) -> None:
         self._jury, self._caller, self._registry, self._writer = jury, caller, registry, writer
+        self._recent = recent
         self._secrets = Secrets(environment_secrets()) if secrets is None else secrets
         self._keys = (f"{batch}-{number}" for batch in [uuid.uuid4().hex[:20]] for number in itertools.count())
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -86,14 +89,14 @@ class Panel:
         # Samples with the same output wait for the first, and then find its votes.
         async with self._turns[key]:
             if job.digest and not any(each in self.used for each in keys):
-                await self._look_up(key, recent=bool(scope))
+                await self._look_up(key)
             if found := majority():
                 return found
             lacking = (self._vote(juror, question, job, case, each) for each in keys if each not in self.used)
             problems = await asyncio.gather(*lacking)
             return majority() or next(filter(None, problems))
 
-    async def _look_up(self, key: str, *, recent: bool) -> None:
+    async def _look_up(self, key: str) -> None:
         """One query serves all that were waiting for it."""
         self._wanted.add(key)
         async with self._looking:
@@ -101,7 +104,7 @@ class Panel:
                 await asyncio.sleep(0)
                 wanted, self._wanted = list(self._wanted), set()
                 with suppress(NoRegistry):
-                    kept = await asyncio.to_thread(self._registry.kept_votes, wanted, recent=recent)
+                    kept = await asyncio.to_thread(self._registry.kept_votes, wanted, recent=self._recent)
                     self.used.update(kept)
 
     async def _vote(self, juror: Juror, question: Question, job: Job, case: Case, key: tuple[str, int]) -> str | None:

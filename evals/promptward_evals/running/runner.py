@@ -31,7 +31,8 @@ class Runner:
         if bench.jury:
             from promptward_evals.judge.panel import Panel
 
-            self._panel = Panel(bench.jury, self._caller, registry, self._writer, bench.secrets)
+            in_a_gate = run.kind == "promote"
+            self._panel = Panel(bench.jury, self._caller, registry, self._writer, bench.secrets, recent=in_a_gate)
 
     @property
     def stopped(self) -> str | None:

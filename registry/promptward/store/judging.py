@@ -39,6 +39,7 @@ def kept_votes(session: Session, questions: Sequence[str], *, recent: bool = Fal
     """The first of each question and vote.
 
     A gate takes only `recent` ones, or a judge that has drifted would grade the baseline then and the candidate now.
+    So does a calibration, which must measure the judge as it is today.
     """
     votes: dict[tuple[str, int], Vote] = {}
     for start in range(0, len(questions), _QUESTIONS_A_QUERY):

@@ -2,10 +2,12 @@ import csv
 import io
 import json
 import re
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import yaml
 
+import promptward.registry
 from promptward.content.calibration import Calibration, Comparison, Draw
 from tests.evals.judge.judging import (
     CODE,
@@ -268,3 +270,19 @@ def test_labels_follow_a_renamed_case_and_never_become_its_vars(sqlite, model):
     suite("new")
     assert sqlite.json("judge", "calibrate", "support", code=1)["measurements"][0]["failures"]["agreed"] == 1
     assert "label: billing" in model.calls[0].case
+
+
+def test_calibrating_again_a_week_later_sees_a_judge_that_has_drifted(sqlite, model, monkeypatch):
+    class NextWeek(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.now(UTC) + timedelta(days=7, minutes=1)
+
+    approve(sqlite)
+    labels(sqlite)
+    sqlite.run("judge", "calibrate", "support")
+    serve(model, lambda call: verdict(True))
+    assert sqlite.json("judge", "calibrate", "support")["measurements"][0]["calls"] == 0
+    monkeypatch.setattr(promptward.registry, "datetime", NextWeek)
+    sqlite.run("judge", "calibrate", "support", code=1)
+    assert written(sqlite)["summary"]["failures"]["agreed"] == 0
