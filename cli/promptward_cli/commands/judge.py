@@ -48,9 +48,9 @@ def label(
     if source:
         labels, blank = read_labels(source, own)
         own.add_labels(labels)
-        done = f"Imported {count(len(labels), 'label')}" + f", and passed over {count(blank, 'row')} with none" * bool(
-            blank
-        )
+        done = f"Imported {count(len(labels), 'label')}"
+        if blank:
+            done += f", and passed over {count(blank, 'row')} with none"
     elif not (examples := own.to_label(limit)):
         more = command("eval", own.suite.prompt, "VERSION", "--suite", shown(own.file))
         raise NotFound(
@@ -139,7 +139,6 @@ def _described(measurement: "Measurement") -> dict[str, Any]:
         "shortfalls": calibration.shortfalls,
         "disagreements": [
             {"case": label.example.case, "output": label.example.output, "label": label.passed, "reason": reason}
-            for label, verdict, reason in measurement.judged
-            if verdict not in (None, label.passed)
+            for label, _, reason in measurement.disagreements
         ],
     }

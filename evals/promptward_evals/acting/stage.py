@@ -25,13 +25,8 @@ class Stage:
     def __init__(
         self, suite: Suite, registry: Registry, runtime: Runtime, options: RunOptions, stack: AsyncExitStack
     ) -> None:
-        self._suite, self._registry, self._runtime, self._options, self._stack = (
-            suite,
-            registry,
-            runtime,
-            options,
-            stack,
-        )
+        self._suite, self._registry, self._runtime = suite, registry, runtime
+        self._options, self._stack = options, stack
         self._root = find_root()
         self._secrets = project_secrets(self._root)
 

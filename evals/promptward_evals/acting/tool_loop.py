@@ -70,7 +70,7 @@ class ToolLoop:
             who = f"{self._script} " * isinstance(error, ScriptBroke)
             record(Reply.problem(Result.CRASHED, f"{who}{error}"))
             return False
-        if name := self._watched.changed():
+        if name := await asyncio.to_thread(self._watched.changed):
             caller.stop(f"{name} changed during the run")
             return False
         record(reply)

@@ -76,9 +76,9 @@ class Grader:
         checks = judging.code_checks or [
             await self._checker.check(each, case, answer, case.threshold) for each in assertions
         ]
-        if case.id not in self._judged:
-            return [await self._concluded(case, attempt, checks, shown)]
         by_code = await self._concluded(case, attempt, checks, shown)
+        if case.id not in self._judged:
+            return [by_code]
         # A scoring function may fail full marks and pass others, so its failure is not final.
         if by_code.passed is None or (judging.in_a_gate and not by_code.passed and case.id not in self._scorers):
             return [by_code]

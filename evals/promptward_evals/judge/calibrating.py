@@ -69,6 +69,10 @@ class Measurement:
     latency_ms: float | None
     calls: int
 
+    @property
+    def disagreements(self) -> list[Judged]:
+        return [each for each in self.judged if each.disagrees]
+
 
 @dataclass(frozen=True)
 class CalibrationReport:

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from promptward.content.digest import digest_of
-from promptward.content.judge import SIMILAR, Judge
+from promptward.content.judge import Judge, embeds
 from promptward.content.names import split_model
 from promptward.content.prompt import Prompt, Request
 from promptward.content.suite import Case, Price
@@ -52,10 +52,6 @@ class Jury:
     @property
     def described(self) -> list[dict[str, Any]]:
         return [self.jurors[name].described for name in sorted(self.jurors)]
-
-
-def embeds(assertion: Mapping[str, Any]) -> bool:
-    return assertion["type"].removeprefix("not-") in SIMILAR
 
 
 def juror_name(assertion: Mapping[str, Any]) -> str:

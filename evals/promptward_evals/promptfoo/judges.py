@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from promptward.content.judge import SIMILAR
+from promptward.content.judge import embeds
 from promptward_evals.judge.setups import usual_embedding
 from promptward_evals.promptfoo.config import Config
 from promptward_evals.promptfoo.places import Place
@@ -44,7 +44,7 @@ class ConfigJudges:
         self.entries: dict[str, ProviderEntry] = {}
 
     def name_for(self, assertion: Mapping[str, Any], of_the_test: Named) -> str:
-        kind = "embedding" if assertion["type"].removeprefix("not-") in SIMILAR else "model"
+        kind = "embedding" if embeds(assertion) else "model"
         own = assertion.get("provider") or {}
         entry = own.get(kind) or next(iter(own.values()), None) or of_the_test.get(kind) or self._usual(kind)
         if not entry.config:

@@ -19,8 +19,6 @@ from promptward_evals.reports.parts import dollars, milliseconds, section
 if TYPE_CHECKING:
     from promptward_evals.judge.calibrating import CalibrationReport, Measurement
 
-_WORDS = {True: "pass", False: "fail"}
-
 
 def rubric_lines(example: Example, case: Case | None) -> list[str]:
     lines = []
@@ -71,10 +69,10 @@ def calibration_text(report: "CalibrationReport") -> str:
 
 def _disagreements(title: str, measurement: "Measurement") -> list[str]:
     lines = []
-    for label, verdict, reason in sorted(measurement.judged, key=lambda each: each.label.example.case or ""):
-        if verdict is not None and verdict != label.passed:
-            lines.append(f"{label.example.case or 'no case'}: labelled {_WORDS[not verdict]}, judged {_WORDS[verdict]}")
-            lines += [f"  output {quoted(label.example.output, 300)}", f"  {reason}"]
+    for label, verdict, reason in sorted(measurement.disagreements, key=lambda each: each.label.example.case or ""):
+        labelled, judged = ("fail", "pass") if verdict else ("pass", "fail")
+        lines.append(f"{label.example.case or 'no case'}: labelled {labelled}, judged {judged}")
+        lines += [f"  output {quoted(label.example.output, 300)}", f"  {reason}"]
     return section(f"Disagreements with {one_line(title)}:", lines)
 
 

@@ -27,12 +27,11 @@ class Runner:
         self._registry, self._run, self._bench, self._options = registry, run, bench, options
         self._numbers, self._caller = itertools.count(1), Caller(options)
         self._writer = Writer(registry, run.id, options.progress, bench.secrets)
-        self._source, self._panel = run.terms.judge_source, None
+        self._source, self._in_a_gate, self._panel = run.terms.judge_source, run.kind == "promote", None
         if bench.jury:
             from promptward_evals.judge.panel import Panel
 
-            in_a_gate = run.kind == "promote"
-            self._panel = Panel(bench.jury, self._caller, registry, self._writer, bench.secrets, recent=in_a_gate)
+            self._panel = Panel(bench.jury, self._caller, registry, self._writer, bench.secrets, recent=self._in_a_gate)
 
     @property
     def stopped(self) -> str | None:
@@ -52,7 +51,7 @@ class Runner:
             if not checks
         }
         if self._bench.secrets and (cut := {slot for slot, parts in seen.items() if REDACTED in str(parts)}):
-            fresh = "an edit to the cases or the code" if self._run.kind == "promote" else "a fresh run"
+            fresh = "an edit to the cases or the code" if self._in_a_gate else "a fresh run"
             self._options.progress.note(f"Replies that were stored without a secret stay missing until {fresh}.")
             slots = [slot for slot in slots if slot not in cut]
         queue = iter(slots)
@@ -75,11 +74,10 @@ class Runner:
                 await asyncio.sleep(0)
 
     def _judging(self, slot: Slot, by_code: bool, checks: list[Check] | None) -> Judging:
-        in_a_gate = self._run.kind == "promote"
         if by_code or not self._panel:
-            return Judging(None, self._source, in_a_gate, checks)
-        scope = f":{slot.phase}:{slot.repeat}" if in_a_gate else ""
-        return Judging(partial(self._panel.assess, scope), self._source, in_a_gate, checks)
+            return Judging(None, self._source, self._in_a_gate, checks)
+        scope = f":{slot.phase}:{slot.repeat}" if self._in_a_gate else ""
+        return Judging(partial(self._panel.assess, scope), self._source, self._in_a_gate, checks)
 
     async def _grade(self, case: Case, job: Job, attempt: Attempt, judging: Judging) -> None:
         grades = await self._bench.grader.grade(case, job.request, attempt, job.target.transform, judging)

@@ -8,6 +8,7 @@ from typing import Any
 
 from promptward import limits
 from promptward.content.digest import digest_of
+from promptward.content.judge import embeds
 from promptward.content.suite import Case
 from promptward.content.values import values_for
 from promptward.errors import InvalidField, under
@@ -75,9 +76,7 @@ class CaseBuilder:
         if unread and "expected" not in str([each.given() for each in self._defaults.assertions or ()]).lower():
             doubt(InvalidField("no assertion checks `expected`. Call the column __expected, or use {{ expected }}."))
         if "rubricPrompt" in self._default_options or (test.options and test.options.rubric_prompt is not None):
-            for kind in {
-                each["type"] for each in case.judged if "rubricPrompt" not in each and "similar" not in each["type"]
-            }:
+            for kind in {each["type"] for each in case.judged if "rubricPrompt" not in each and not embeds(each)}:
                 doubt(InvalidField(f"{kind} does not use `options.rubricPrompt`. Put it on the assertions that do."))
         doubts: list[InvalidField] = []
         for index, assertion in enumerate(case.assertions):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from promptward import limits
-from promptward.content.judge import ON_CONTEXT, flattened
+from promptward.content.judge import ON_CONTEXT, embeds, flattened
 from promptward.content.suite import Case, Suite
 from promptward.content.target import Agent, Application
 from promptward.content.values import values_for
@@ -124,7 +124,7 @@ def check_needs(case: Case, suite: Suite) -> None:
     for each in case.judged:
         if not suite.target:
             check_context(each, case)
-        needed = "embedding" if "similar" in each["type"] else "model"
+        needed = "embedding" if embeds(each) else "model"
         if not getattr(suite.judge, needed, None):
             example = (
                 "{embedding: openai:text-embedding-3-small}" if needed == "embedding" else "anthropic:claude-sonnet-4-5"

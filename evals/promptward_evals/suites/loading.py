@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from promptward.content.judge import embeds
 from promptward.content.names import check_name, normal_model
 from promptward.content.suite import Case, Price, Suite
 from promptward.errors import InvalidField, KeyPath, under
@@ -49,7 +50,7 @@ def suite_in(document: Document) -> Suite:
             raise InvalidField("holds no case", ("tests",))
     judge = heading.judge
     # The embedding model is part of the judge, so an unused one is left out, or its default would lapse calibrations.
-    if judge and not any("similar" in each["type"] for case in cases for each in case.judged):
+    if judge and not any(embeds(each) for case in cases for each in case.judged):
         judge = replace(judge, embedding=None)
     return replace(heading, cases=cases, code=files.code.files, judge=judge)
 

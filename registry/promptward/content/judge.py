@@ -51,6 +51,10 @@ def is_judged(assertion_type: str) -> bool:
     return assertion_type.removeprefix("not-") in JUDGED_TYPES
 
 
+def embeds(assertion: Mapping[str, Any]) -> bool:
+    return assertion["type"].removeprefix("not-") in SIMILAR
+
+
 def flattened(assertions: Iterable[Mapping[str, Any]]) -> Iterator[Mapping[str, Any]]:
     """With each set's members in its place."""
     for assertion in assertions:

@@ -5,12 +5,12 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
 
-from promptward.content.judge import Judge
+from promptward.content.judge import Judge, embeds
 from promptward.content.suite import Case
 from promptward.errors import InvalidInput
 from promptward.files.documents import Located
 from promptward_evals.graders.assertions import FOR_A_RUBRIC_PROMPT
-from promptward_evals.judge.jurors import Juror, Jury, embedding_juror, embeds, juror_name
+from promptward_evals.judge.jurors import Juror, Jury, embedding_juror, juror_name
 from promptward_evals.judge.questions import Question
 from promptward_evals.judge.setups import embedding_model
 from promptward_evals.promptfoo import nunjucks

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from promptward.content.judge import embeds
 from promptward.content.suite import Case
-from promptward_evals.judge.jurors import embeds
 from promptward_evals.judge.setups import embedding_model
 from promptward_evals.promptfoo.config import Config
 from promptward_evals.promptfoo.connectors.jobs import setup_of

@@ -18,8 +18,9 @@ _BARE_CONTENT = re.compile(r"""(content"?:\s*)\{\{([^{}"\n]+?)(?:\|\s*dump\s*)?\
 
 def structure_for(source: str, *, is_chat: bool) -> Any:
     """`is_chat` says that the rendered text spells messages."""
-    if not (is_chat and isinstance(structure := structure_of(source), str)):
-        return structure_of(source)
+    structure = structure_of(source)
+    if not (is_chat and isinstance(structure, str)):
+        return structure
     if whole := _ONLY_A_LIST.fullmatch(structure):
         return [{"placeholder": whole[1]}]
     is_json = structure.lstrip().startswith("[")
