@@ -4,18 +4,14 @@ import asyncio
 from collections.abc import Sequence
 
 from promptward.content.names import PRODUCTION, version_number
-from promptward.gate.decision import most_samples, needs
-from promptward.gate.evidence import BASELINE, Evidence, Need, Phase
-from promptward.gate.rules import Rules
+from promptward.gate.evidence import BASELINE
 from promptward.registry import Registry
 from promptward.results.reports import GateReport
 from promptward.results.runs import Terms
-from promptward.store.promotions import Matchup, rules_of
-from promptward.terminal import count
-from promptward_evals.running.bench import Bench
+from promptward.store.promotions import rules_of
 from promptward_evals.running.blocking import blocking
+from promptward_evals.running.gating import serve_gate
 from promptward_evals.running.options import RunOptions
-from promptward_evals.running.runner import Runner
 from promptward_evals.running.targets import set_up
 from promptward_evals.suites.working import note_unapproved_edits
 
@@ -44,31 +40,10 @@ async def promote_async(
     judged = rules.accepted.grades != "code" and not (suite.judge and suite.judge.is_model(matchup.candidate.model))
     async with set_up(matchup.sides, suite, suite.gate_cases, registry, options, expendable, judged=judged) as bench:
         run = await asyncio.to_thread(registry.start_promotion, name, version, bench.endpoints, bench.completed(terms))
-        runner = Runner(registry, run, bench, options)
-        rounds, announced = needs(lambda: registry.read_evidence(run.id), rules), False
-        while step := await asyncio.to_thread(lambda: next(rounds, None)):
-            need, evidence = step
-            slots = list(evidence.lacking(need))
-            if not announced:
-                options.progress.note(f"Run {run.id}: {_plan(matchup, evidence, rules, len(slots), bench, options)}")
-                announced = True
-            await runner.collect(_title(need), slots, by_code=need.by_code)
-    return await asyncio.to_thread(registry.finish_promotion, run.id, runner.stopped)
+        against = f"against v{matchup.baseline.version}" if matchup.baseline else "as the first version"
+        title = f"{matchup.candidate} {against}"
+        stopped = await serve_gate(title, run, registry.read_evidence, rules, bench, registry, options)
+    return await asyncio.to_thread(registry.finish_promotion, run.id, stopped)
 
 
 promote = blocking(promote_async)
-
-
-def _plan(matchup: Matchup, evidence: Evidence, rules: Rules, first: int, bench: Bench, options: RunOptions) -> str:
-    against = f"against v{matchup.baseline.version}" if matchup.baseline else "as the first version"
-    most, cases = most_samples(evidence, rules), len(evidence.cases + evidence.attacks)
-    limit = f"at most {most:,} in all, plus {bench.extras}"
-    if options.max_calls is not None and options.max_calls <= most:
-        limit = f"at most {options.max_calls:,} in all (--max-calls)"
-    return f"{matchup.candidate} {against}, on {count(cases, 'case')}. {first:,} model calls first, {limit}."
-
-
-def _title(need: Need) -> str:
-    if need.phase == Phase.MAIN:
-        return f"{need.runs} runs of each case"
-    return "checking timeouts again" if need.phase == Phase.TIMEOUTS else "checking changed cases again"

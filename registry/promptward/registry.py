@@ -15,9 +15,11 @@ from promptward.files import names_a_file
 from promptward.project import registry_url
 from promptward.store import (
     catalogue,
+    checks,
     evaluations,
     judging,
     labels,
+    nights,
     output_labels,
     promotions,
     rollback,
@@ -76,11 +78,17 @@ class Registry:
     start_promotion = promotions.start_promotion
     read_evidence = promotions.read_evidence
     finish_promotion = promotions.finish_promotion
+    start_check = checks.start_check
+    read_check_evidence = checks.read_check_evidence
+    finish_check = checks.finish_check
+    read_night = nights.read_night
+    read_nights = nights.read_nights
 
     record = samples.record
     ungraded_replies = samples.ungraded_replies
     replayable_replies = samples.replayable_replies
     read_samples = samples.read_samples
+    read_provider_errors = samples.read_provider_errors
     list_runs = runs.list_runs
     read_run = runs.read_run
     read_run_suite = runs.read_run_suite

@@ -106,7 +106,8 @@ class _OnThisMachine(RunningApplication):
         """Returns the run's environment variables."""
         if not self._cwd and self._watched.data:
             await asyncio.to_thread(workspace.copy_in, self._root, self._watched.data)
-        (file := workspace.beside / "version.json").write_text(json.dumps(prompt.to_json()))
+        served = [each.to_json() for each in (prompt, *self._watched.site.companions)]
+        (file := workspace.beside / "version.json").write_text(json.dumps(served))
         return workspace.environment | {under_test.VARIABLE: str(file), "PROMPTS_URL": self._registry_url}
 
     async def _run(self, prompt: Prompt, case: Case) -> Reply:

@@ -6,12 +6,13 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 
 from promptward.content.prompt import Prompt
-from promptward.content.suite import Case, Suite
-from promptward.content.target import Application
+from promptward.content.suite import Case
+from promptward.content.target import Agent, Application
 from promptward.project import find_root
 from promptward.registry import Registry
 from promptward_evals.acting.applications import CaseRequest, Command, PythonFunction, RunningApplication
 from promptward_evals.acting.service import Service
+from promptward_evals.acting.site import Site
 from promptward_evals.acting.tool_loop import ToolLoop
 from promptward_evals.acting.watched import Watched
 from promptward_evals.environment import project_secrets
@@ -23,32 +24,38 @@ from promptward_evals.scripts.runtime import Runtime
 
 class Stage:
     def __init__(
-        self, suite: Suite, registry: Registry, runtime: Runtime, options: RunOptions, stack: AsyncExitStack
+        self, agent: Agent | None, registry: Registry, runtime: Runtime, options: RunOptions, stack: AsyncExitStack
     ) -> None:
-        self._suite, self._registry, self._runtime = suite, registry, runtime
+        self._agent, self._registry, self._runtime = agent, registry, runtime
         self._options, self._stack = options, stack
-        self._root = find_root()
-        self._secrets = project_secrets(self._root)
+        self._secrets = project_secrets(find_root())
 
-    async def fitted(self, bench: Bench, prompts: Mapping[str, Prompt], expendable: Collection[str]) -> Bench:
-        watched, cases = await asyncio.to_thread(Watched, self._suite, self._root), list(bench.cases.values())
-        if target := self._suite.target:
+    async def fitted(
+        self, bench: Bench, site: Site, prompts: Mapping[str, Prompt], expendable: Collection[str]
+    ) -> Bench:
+        """For the sides in `prompts`. The others stay as they are."""
+        watched, cases = await asyncio.to_thread(Watched, site), list(bench.cases.values())
+        if target := site.target:
             application = self._application(target, watched)
             self._stack.push_async_callback(application.aclose)
             await application.start([*prompts.values()][-1], cases, self._options.timeout)
-            title = f"the target {target}"
+            title, of_others = f"the target {target}", bench.job
             sides = {side: Target(application.for_one_side(), side in expendable, title=title) for side in prompts}
 
             def job(side: str, case: Case) -> Job:
+                if side not in sides:
+                    return of_others(side, case)
                 return Job(sides[side], CaseRequest(prompts[side], [], None, case=case))
 
-            bench = replace(bench, job=job, endpoints=dict.fromkeys(sides, application.endpoint))
-        elif self._suite.agent or any("toolResults" in case.options for case in cases):
-            loop = ToolLoop(self._suite.agent, self._runtime, watched, self._secrets, self._options.concurrency)
+            bench = replace(bench, job=job, endpoints={**bench.endpoints, **dict.fromkeys(sides, application.endpoint)})
+        elif self._agent or any("toolResults" in case.options for case in cases):
+            loop = ToolLoop(self._agent, self._runtime, watched, self._secrets, self._options.concurrency)
             self._stack.push_async_callback(loop.aclose)
             watched.add_code(path for path in await loop.check(cases[0]) if not self._runtime.holds(path))
-            bench = replace(bench, loop=loop)
-        return replace(bench, secrets=self._secrets, watched=await asyncio.to_thread(watched.digest, self._registry))
+            bench = replace(bench, loops={**bench.loops, **dict.fromkeys(prompts, loop)})
+        watched.refuse_foreign_code()
+        digest = await asyncio.to_thread(watched.digest, self._registry, next(iter(prompts.values())).name)
+        return replace(bench, secrets=self._secrets, watched={**bench.watched, **dict.fromkeys(prompts, digest)})
 
     def _application(self, target: Application, watched: Watched) -> RunningApplication:
         if target.url:

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from promptward import limits
 from promptward.content.digest import digest_of
-from promptward.content.suite import Suite
 from promptward.content.target import Application
 from promptward.errors import InvalidField, InvalidInput, NoRegistry
 from promptward.registry import Registry
 from promptward_evals.acting.locations import above_packages, code_files, import_roots
+from promptward_evals.acting.site import Site
 from promptward_evals.acting.workspace import NEVER_READ, files_under
 from promptward_evals.suites.code import imported_by, required_by
 from promptward_evals.suites.sources import matching
@@ -27,15 +27,22 @@ _QUOTED = re.compile(r"""(?<=["'`])[\w./-]+(?=["'`])""")
 class Watched:
     """`data` are the files under `watch:`, as paths from the root."""
 
-    def __init__(self, suite: Suite, root: Path) -> None:
-        self.root, self._suite = root, suite
+    def __init__(self, site: Site) -> None:
+        self.site, self.root = site, site.root
         try:
-            self.data = sorted({name for pattern in suite.watch for name in watched_files(pattern, root)})
+            self.data = sorted({name for pattern in site.watch for name in watched_files(pattern, site.root)})
         except InvalidField as error:
-            raise InvalidInput(f"The suite's `watch:` cannot be read from {root}: {error}") from error
+            raise InvalidInput(f"The suite's `watch:` cannot be read from {site.root}: {error}") from error
         self._states = {name: self._state(name) for name in self.data}
-        self._roots = import_roots(suite.target or Application(), root)
-        self.add_code(code_files(suite.target or Application(), root))
+        self._roots = import_roots(site.target or Application(), site.root)
+        self.add_code(code_files(site.target or Application(), site.root))
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(self._states)
+
+    def add_modules(self, names: Iterable[str]) -> None:
+        self.add_code(_files_of({root / name for name in names for root in self._roots}))
 
     def add_code(self, files: Iterable[Path], roots: Iterable[Path] = ()) -> None:
         """With the user's own modules that they import, even if only inside a function."""
@@ -49,16 +56,29 @@ class Watched:
         if len(self._states) > limits.WATCHED_FILES:
             raise InvalidInput(f"More than the limit of {limits.WATCHED_FILES:,} files are watched.")
 
-    def digest(self, registry: Registry) -> str | None:
-        if not (self._states or self._suite.target):
+    def digest(self, registry: Registry, own: str) -> str | None:
+        if not (self._states or self.site.target):
             return None
         try:
-            contents = [(name, self._hash(name)) for name in sorted(self._states)]
-            others = self._other_prompts(registry) if self._suite.target else []
+            contents = [(name, self._hash(name)) for name in self.names]
+            others = self._other_prompts(registry, own) if self.site.target else []
         except OSError as error:
             raise InvalidInput(f"{error.filename} is watched, and cannot be read: {error.strerror}.") from error
         endpoints = sorted((name, url) for name, url in os.environ.items() if _ENDPOINT.fullmatch(name))
-        return digest_of([contents, others, endpoints if self._suite.target else None])
+        return digest_of([contents, others, endpoints if self.site.target else None])
+
+    def refuse_foreign_code(self) -> None:
+        for name in self._states if self.site.foreign else ():
+            if (path := (self.root / name).resolve()) in self.site.foreign:
+                raise InvalidInput(
+                    f"The base's application imports {path} from the working tree, so both sides would run the "
+                    "change. Make it importable from the project's root, from src/ or from the target's `cwd`."
+                )
+
+    def quoted(self) -> set[str]:
+        """The names and paths that the files hold in quotes."""
+        texts = (self.root / name for name, (_, size) in self._states.items() if size < _SEARCHED_BYTES)
+        return {word for path in texts for word in quoted_in(path.read_text("utf-8", "replace"))}
 
     @property
     def data_bytes(self) -> int:
@@ -83,15 +103,17 @@ class Watched:
         with (self.root / name).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def _other_prompts(self, registry: Registry) -> list[tuple[str, dict[str, int]]]:
-        """The labels of each that the application names, since a chain fetches them too."""
-        texts = (self.root / name for name, (_, size) in self._states.items() if size < _SEARCHED_BYTES)
-        quoted = {word for path in texts for word in _QUOTED.findall(path.read_text("utf-8", "replace"))}
+    def _other_prompts(self, registry: Registry, own: str) -> list[tuple[str, object]]:
+        """The content or the labels of each that the application names, since a chain fetches them too."""
+        others: dict[str, object] = {each.name: each.digest for each in self.site.companions}
+        named = self.quoted() - {own, *others}
         with suppress(NoRegistry):
-            return [
-                (each.name, each.labels) for each in registry.list_names() if each.name in quoted - {self._suite.prompt}
-            ]
-        return []
+            others |= {each.name: each.labels for each in registry.list_names() if each.name in named}
+        return list(others.items())
+
+
+def quoted_in(text: str) -> list[str]:
+    return _QUOTED.findall(text)
 
 
 def watched_files(pattern: str, root: Path) -> Iterable[str]:
@@ -112,7 +134,12 @@ def _local_modules(path: Path, roots: list[Path], walked: set[Path]) -> Iterator
             above, names = above_packages(path), imported_by(ast.parse(path.read_bytes()))
             places = {root / name for root in (above, *roots) for name in names}
             places |= {above / name for name in path.relative_to(above).parts[:-1][:1]}
-            for place in places - walked:
-                walked.add(place)
-                yield from filter(Path.is_file, [place.with_name(f"{place.name}.py")])
-                yield from (each for each in files_under(place) if each.suffix == ".py")
+            places -= walked
+            walked |= places
+            yield from _files_of(places)
+
+
+def _files_of(modules: Iterable[Path]) -> Iterator[Path]:
+    for module in modules:
+        yield from filter(Path.is_file, [module.with_name(f"{module.name}.py")])
+        yield from (each for each in files_under(module) if each.suffix == ".py")

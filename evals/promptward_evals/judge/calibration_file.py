@@ -1,6 +1,5 @@
 """The file beside a suite that holds its labels and the judge's verdict on each. Its summary is only for readers."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -13,9 +12,9 @@ from promptward.content.calibration import Agreement, Calibration, Comparison, D
 from promptward.content.digest import digest_of
 from promptward.content.strict import Strict
 from promptward.content.suite import Suite, rubrics_of
-from promptward.errors import InvalidField, InvalidInput
-from promptward.files.documents import shown
+from promptward.errors import InvalidField
 from promptward.files.reading import read_document
+from promptward.files.writing import write_text
 from promptward.files.yaml_writer import as_yaml
 from promptward.results.examples import Example, Label
 
@@ -111,12 +110,7 @@ def write_calibration(path: Path, suite: Suite, calibration: Calibration, judged
             "labels": list(map(_entry, in_order)),
         }
     )
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_text(_HEADING + text, encoding="utf-8", newline="")
-        draft.replace(path)
-    except OSError as error:
-        raise InvalidInput(f"{shown(path)} cannot be written: {error.strerror}.") from error
+    write_text(path, _HEADING + text)
 
 
 def _figures(agreement: Agreement) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from promptward.content.digest import digest_of
 from promptward.content.suite import Case
 from promptward.gate.evidence import Slot
 from promptward.results.runs import Terms
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Bench:
-    """`endpoints` are by side, and `replays` by a job's key. `watched` is a digest of the application's files."""
+    """`replays` are by a job's key. `endpoints`, `loops` and `watched`, a digest of the application, are by side."""
 
     cases: Mapping[str, Case]
     endpoints: Mapping[str, str]
@@ -28,8 +29,8 @@ class Bench:
     replays: Mapping[str, Attempt] = field(default_factory=dict)
     secrets: Secrets | None = None
     jury: "Jury | None" = None
-    loop: "ToolLoop | None" = None
-    watched: str | None = None
+    loops: Mapping[str, "ToolLoop"] = field(default_factory=dict)
+    watched: Mapping[str, str | None] = field(default_factory=dict)
 
     def replay_for(self, slot: Slot) -> Attempt | None:
         return self.replays.get(self.job(slot.side, self.cases[slot.case]).key(slot.repeat) or "")
@@ -37,8 +38,10 @@ class Bench:
     @property
     def extras(self) -> str:
         """The calls that a count of samples leaves out."""
-        kinds = ["retries", *["later turns"] * bool(self.loop), *["judge calls"] * bool(self.jury)]
+        kinds = ["retries", *["later turns"] * bool(self.loops), *["judge calls"] * bool(self.jury)]
         return f"any {' and '.join(filter(None, [', '.join(kinds[:-1]), kinds[-1]]))}"
 
     def completed(self, terms: Terms) -> Terms:
-        return replace(terms, judges=self.jury.described if self.jury else [], watched=self.watched)
+        digests = list(dict.fromkeys(self.watched.values())) or [None]
+        watched = digests[0] if len(digests) == 1 else digest_of(digests)
+        return replace(terms, judges=self.jury.described if self.jury else [], watched=watched)

@@ -27,7 +27,7 @@ class Runner:
         self._registry, self._run, self._bench, self._options = registry, run, bench, options
         self._numbers, self._caller = itertools.count(1), Caller(options)
         self._writer = Writer(registry, run.id, options.progress, bench.secrets)
-        self._source, self._in_a_gate, self._panel = run.terms.judge_source, run.kind == "promote", None
+        self._source, self._in_a_gate, self._panel = run.terms.judge_source, run.kind != "eval", None
         if bench.jury:
             from promptward_evals.judge.panel import Panel
 
@@ -116,6 +116,6 @@ class Runner:
             # Queued before it is graded, so that a kill during grading does not cost the call again.
             self._writer.attempts.append(attempt)
 
-        if (loop := self._bench.loop) and loop.runs(case):
+        if (loop := self._bench.loops.get(slot.side)) and loop.runs(case):
             return made[-1] if await loop.run(case, job, self._caller, record) else None
         return made[-1] if await self._caller.call(job, record) else None

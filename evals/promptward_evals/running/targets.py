@@ -8,7 +8,9 @@ from promptward.content.prompt import Prompt, Request
 from promptward.content.suite import Case, Suite
 from promptward.content.values import values_for
 from promptward.errors import InvalidInput, MissingVariables, did_you_mean
+from promptward.project import find_root
 from promptward.registry import Registry
+from promptward_evals.acting.site import Site
 from promptward_evals.graders.grading import Grader
 from promptward_evals.providers.built_in import Gone, open_provider
 from promptward_evals.providers.provider import Connection, ModelUnavailable, Provider
@@ -32,8 +34,12 @@ async def set_up(
     expendable: Collection[str] = (),
     *,
     judged: bool = True,
+    sites: Mapping[str, Site] | None = None,
 ) -> AsyncIterator[Bench]:
-    """Raises for anything that would go wrong whatever the model said. The cheapest checks come first."""
+    """Raises for anything that would go wrong whatever the model said. The cheapest checks come first.
+
+    By default, every side's application is the project's own.
+    """
     for prompt in () if suite.target else prompts.values():
         _check_cases(prompt, cases)
     async with AsyncExitStack() as stack:
@@ -57,7 +63,11 @@ async def set_up(
         if suite.target or suite.watch or suite.agent or any("toolResults" in case.options for case in cases):
             from promptward_evals.acting.stage import Stage
 
-            bench = await Stage(suite, registry, runtime, options, stack).fitted(bench, prompts, expendable)
+            sites = sites or dict.fromkeys(prompts, Site(find_root(), suite.target, suite.watch))
+            stage = Stage(suite.agent, registry, runtime, options, stack)
+            for site in dict.fromkeys(sites[side] for side in prompts):
+                own = {side: prompt for side, prompt in prompts.items() if sites[side] is site}
+                bench = await stage.fitted(bench, site, own, expendable)
         yield bench
 
 

@@ -1,8 +1,6 @@
 """Adds cases to a suite's file, and leaves its comments and layout as they are."""
 
 import json
-import os
-import shutil
 from pathlib import Path
 from textwrap import indent
 from typing import Any
@@ -12,6 +10,7 @@ import yaml
 from promptward.errors import InvalidInput
 from promptward.files.documents import shown
 from promptward.files.reading import read_bytes, read_document, read_text
+from promptward.files.writing import write_text
 from promptward.files.yaml_parser import parse_yaml
 from promptward.files.yaml_writer import as_yaml
 from promptward_evals.suites.loading import suite_in
@@ -33,14 +32,7 @@ def append_cases(path: Path, section: str, tests: list[dict[str, Any]]) -> None:
     if not document or document.value != wanted:
         raise InvalidInput(f"Cases cannot be added to {shown(path)} as it is laid out. Write its keys one to a line.")
     suite_in(document)
-    real = path.resolve()
-    draft = real.with_name(f".{real.name}.{os.getpid()}")
-    try:
-        draft.write_text(text, encoding="utf-8", newline="\r\n" if b"\r\n" in original else "\n")
-        shutil.copymode(real, draft)
-        draft.replace(real)
-    except OSError as error:
-        raise InvalidInput(f"{shown(path)} cannot be written: {error.strerror}.") from error
+    write_text(path, text, "\r\n" if b"\r\n" in original else "\n")
 
 
 def _with_cases(text: str, section: str, tests: list[dict[str, Any]], whole: list[Any]) -> str:

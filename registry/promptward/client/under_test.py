@@ -8,7 +8,7 @@ from pathlib import Path
 from promptward.client.source import Served
 from promptward.content.prompt import Prompt
 
-# Names a file that holds the version as JSON. It belongs to one run.
+# Names a file that holds the version as JSON, and after it any other prompts of a check. It belongs to one run.
 VARIABLE = "PROMPTS_UNDER_TEST"
 FETCHED_SUFFIX = ".fetched"
 
@@ -17,8 +17,9 @@ def under_test(name: str, which: str | int) -> Served | None:
     """A version that the application pins is not replaced: no release would change it either."""
     if not (file := os.environ.get(VARIABLE)) or isinstance(which, int):
         return None
-    prompt = Prompt.from_json(json.loads(Path(file).read_bytes()))
-    if prompt.name != unicodedata.normalize("NFC", name):
-        return None
-    Path(file + FETCHED_SUFFIX).touch()
-    return Served(prompt, None)
+    for position, served in enumerate(json.loads(Path(file).read_bytes())):
+        if served["name"] == unicodedata.normalize("NFC", name):
+            if position == 0:
+                Path(file + FETCHED_SUFFIX).touch()
+            return Served(Prompt.from_json(served), None)
+    return None

@@ -65,5 +65,6 @@ def with_guard(verdict: Verdict, guard: Verdict) -> Verdict:
         accepted=tuple(dict.fromkeys((*verdict.accepted, *guard.accepted))),
         pre_existing=verdict.pre_existing + guard.pre_existing,
         broken=verdict.broken + guard.broken,
+        spared=verdict.spared + guard.spared,
         attack_runs=guard.runs,
     )

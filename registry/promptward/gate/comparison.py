@@ -29,11 +29,42 @@ def compare(evidence: Evidence, rules: Rules) -> Need | Verdict:
             message = f"applications that use the live version would break: {'; '.join(evidence.breaking_changes)}"
             return Verdict(Outcome.REFUSED, objections=(Objection(Fault.VARIABLES, message, "variables"),))
         accepted.append("variables")
-    step = _Comparison(evidence, rules).decide() if evidence.has_baseline else _first_version(evidence, rules)
+    step = _against_baseline(evidence, rules) if evidence.has_baseline else _first_version(evidence, rules)
     if rules.accepted.baseline and _lacks_only_a_baseline(step, evidence):
         accepted.append("baseline")
         step = _first_version(evidence, rules)
     return step if isinstance(step, Need) else replace(step, accepted=(*accepted, *step.accepted))
+
+
+def _against_baseline(evidence: Evidence, rules: Rules) -> Need | Verdict:
+    """A stored baseline can only pass a candidate, as the provider may have drifted. A broken case had fresh runs."""
+    step = _Comparison(evidence, rules).decide()
+    if evidence.stored and isinstance(step, Verdict):
+        if step.outcome == Outcome.PASSED or step.broken:
+            return replace(step, stored="used")
+        evidence = replace(evidence, stored=None)
+        step = _Comparison(evidence, rules, step.runs).decide()
+        step = step if isinstance(step, Need) else replace(step, stored="set_aside")
+    return step if isinstance(step, Need) else _sparing_an_unstable_case(evidence, rules, step)
+
+
+def _sparing_an_unstable_case(evidence: Evidence, rules: Rules, verdict: Verdict) -> Need | Verdict:
+    """One case can sink a small suite's average. If it is unstable, the refusal must hold without it."""
+    faults = {objection.fault for objection in verdict.objections}
+    if not (rules.unstable and faults and faults <= {Fault.WORSE, Fault.THRESHOLD}):
+        return verdict
+    unstable = [case for case in evidence.cases if case in rules.unstable]
+    was, now = (evidence.passes(side, Phase.MAIN, unstable, verdict.runs) for side in _BOTH)
+    fall, worst = max(((b - c, case) for case, b, c in zip(unstable, was, now, strict=True)), default=(0, ""))
+    if fall <= 0:
+        return verdict
+    if rest := tuple(case for case in evidence.cases if case != worst):
+        without = replace(evidence, cases=rest, uncounted=(*evidence.uncounted, worst))
+        if isinstance(step := _Comparison(without, rules, verdict.runs).decide(), Need):
+            return step
+        if step.outcome != Outcome.PASSED:
+            return verdict if step.outcome == Outcome.REFUSED else step
+    return replace(verdict, outcome=Outcome.PASSED, ground=Ground.NOT_WORSE, objections=(), spared=(worst,))
 
 
 def _lacks_only_a_baseline(step: Need | Verdict, evidence: Evidence) -> bool:
@@ -90,7 +121,7 @@ def _threshold_settled(round_: Round, ground: Ground) -> bool:
 
 
 def _first_version(evidence: Evidence, rules: Rules) -> Need | Verdict:
-    rounds = rules.settings.rounds(len(evidence.cases))
+    rounds = rules.rounds(len(evidence.cases))
     for runs in rounds:
         need = Need(Phase.MAIN, (CANDIDATE,), evidence.sampled, runs)
         if not evidence.meets(need):
@@ -107,9 +138,9 @@ def _first_version(evidence: Evidence, rules: Rules) -> Need | Verdict:
 
 
 class _Comparison:
-    def __init__(self, evidence: Evidence, rules: Rules) -> None:
+    def __init__(self, evidence: Evidence, rules: Rules, from_runs: int = 0) -> None:
         self._evidence, self._rules = evidence, rules
-        self._rounds = rules.settings.rounds(len(evidence.cases))
+        self._rounds = [runs for runs in rules.rounds(len(evidence.cases)) if runs >= from_runs]
         self._margin = 0.05 if len(evidence.cases) < 50 else 0.03
         loss = rules.accepted.loss_points
         self._accepted_loss = None if loss is None else loss / 100
@@ -130,7 +161,7 @@ class _Comparison:
 
     def _play(self, runs: int) -> Need | Verdict | None:
         """None means: on to the next round."""
-        need = Need(Phase.MAIN, _BOTH, self._evidence.sampled, runs)
+        need = Need(Phase.MAIN, (CANDIDATE,) if self._evidence.stored else _BOTH, self._evidence.sampled, runs)
         if not self._evidence.meets(need):
             return need
         if verdict := _nothing_to_compare(self._evidence):
@@ -154,7 +185,8 @@ class _Comparison:
         return None
 
     def _confirm_cases(self, round_: Round, change: Change) -> Need | Verdict | None:
-        broken = self._confirmed(round_.shifted(-1), BASELINE, CANDIDATE)
+        suspects = tuple(case for case in round_.shifted(-1) if case not in self._rules.unstable)
+        broken = self._confirmed(suspects, BASELINE, CANDIDATE)
         if isinstance(broken, Need):
             return broken
         self._broken = broken

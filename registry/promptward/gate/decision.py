@@ -1,6 +1,7 @@
 """The gate's loop, and whose grades its verdict goes by."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from promptward.gate.attacks import compare_with_attacks
 from promptward.gate.comparison import TIMEOUT_PAIRS, withheld
@@ -46,6 +47,8 @@ def conclude(evidence: Evidence, rules: Rules) -> Verdict:
     step = decide(evidence, rules)
     if isinstance(step, Verdict):
         return step
+    if step.for_advice:
+        return conclude(evidence, replace(rules, advice=False))
     if evidence.baseline_gone and not rules.accepted.baseline:
         return withheld(Objection(Fault.BASELINE_GONE, "the live version's model no longer answers", "baseline"))
     missing, wanted = sum(1 for _ in evidence.lacking(step)), len(step.sides) * len(step.cases) * step.runs
@@ -58,7 +61,7 @@ def most_samples(evidence: Evidence, rules: Rules) -> int:
     sides = (BASELINE, CANDIDATE) if evidence.has_baseline else (CANDIDATE,)
     # Fewer cases get more rounds.
     for cases, counted in ((replied.sampled, replied.cases or evidence.cases), (evidence.attacks, evidence.attacks)):
-        last = rules.settings.rounds(len(counted))[-1] if counted else 0
+        last = rules.rounds(len(counted))[-1] if counted else 0
         total += sum(last - replied.tally(side, case, last).graded for side in sides for case in cases)
     confirming = CONFIRMING_RUNS * len(evidence.cases + evidence.attacks) + TIMEOUT_PAIRS
     return total + 2 * confirming * evidence.has_baseline

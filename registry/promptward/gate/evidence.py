@@ -1,7 +1,7 @@
 """What the gate knows, and how it asks for more."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -38,13 +38,24 @@ class Usage(NamedTuple):
 
 @dataclass(frozen=True)
 class Need:
-    """Each of these cases needs its first `runs` repeats graded on each of these sides, or only `by_code`."""
+    """Each of these cases needs its first `runs` repeats graded on each of these sides, or only `by_code`.
+
+    A need `for_advice` decides nothing, so the verdict stands without it.
+    """
 
     phase: Phase
     sides: tuple[str, ...]
     cases: tuple[str, ...]
     runs: int
     by_code: bool = False
+    for_advice: bool = False
+
+
+class Stored(NamedTuple):
+    """A baseline that was measured earlier: each case's passes in this many runs."""
+
+    runs: int
+    passes: Mapping[str, int]
 
 
 _BitsByCase = defaultdict[tuple[str, str], defaultdict[str, int]]
@@ -66,7 +77,7 @@ class Evidence:
     `breaking_changes` says how the candidate would break the applications that use the baseline.
     `attacks` are the adversarial cases. They are not among `cases`. `rejected` are those that failed without a reply.
     `version_used` is whether a target was seen to use the candidate: None if it did not say.
-    `own_judge` is the judge, if the candidate's model is the same.
+    `own_judge` is the judge, if the candidate's model is the same. `stored` stands in for the baseline's main runs.
 
     While a judge is not calibrated, `by_code` holds the same samples without its grades. There, the cases that only
     the judge can fail are `uncounted`: they are still run, because limits and timeouts are about every case.
@@ -83,6 +94,7 @@ class Evidence:
     rejected: frozenset[str] = frozenset()
     version_used: bool | None = True
     own_judge: str | None = None
+    stored: Stored | None = None
     by_code: "Evidence | None" = None
     uncounted: tuple[str, ...] = ()
     graded: _BitsByCase = field(default_factory=_no_bits)
@@ -122,11 +134,19 @@ class Evidence:
         wanted = (1 << runs) - 1
         return Tally(*((table[side, phase][case] & wanted).bit_count() for table in (self.passed, self.graded)))
 
+    def baseline_tally(self, case: str, runs: int) -> "Tally":
+        fresh = self.tally(BASELINE, case, runs)
+        return Tally(self.stored.passes[case], self.stored.runs) if self.stored and fresh.graded < runs else fresh
+
 
 @dataclass(frozen=True)
 class Tally:
     passed: int
     graded: int
+
+    @property
+    def share(self) -> float:
+        return self.passed / (self.graded or 1)
 
     def __str__(self) -> str:
         return f"{self.passed}/{self.graded}"

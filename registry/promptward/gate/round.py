@@ -14,11 +14,16 @@ class Round:
         self.cases = cases = evidence.cases
         self.candidate = evidence.passes(CANDIDATE, Phase.MAIN, cases, runs)
         self.baseline = evidence.passes(BASELINE, Phase.MAIN, cases, runs) if with_baseline else []
-        self.change = change_between(self.baseline, self.candidate, runs) if with_baseline else None
+        self._baseline_runs = runs
+        if with_baseline and (stored := evidence.stored):
+            self.baseline, self._baseline_runs = [stored.passes[case] for case in cases], stored.runs
+        self.change = (
+            change_between(self.baseline, self.candidate, runs, self._baseline_runs) if with_baseline else None
+        )
         old = [
             (case, b, c)
             for case, b, c in zip(cases, self.baseline, self.candidate, strict=False)
-            if 2 * b < runs and 2 * c < runs and case not in rules.required
+            if 2 * b < self._baseline_runs and 2 * c < runs and case not in rules.required
         ]
         self.pre_existing = tuple(case for case, _, _ in old)
         self.rates = self._rates(sum(self.candidate), sum(self.baseline), len(cases))
@@ -29,13 +34,14 @@ class Round:
         )
 
     def _rates(self, candidate: int, baseline: int, cases: int) -> Rates:
-        samples = self.runs * cases or 1
-        return Rates(candidate / samples, baseline / samples if self.baseline else None)
+        of_baseline = baseline / (self._baseline_runs * cases or 1) if self.baseline else None
+        return Rates(candidate / (self.runs * cases or 1), of_baseline)
 
     def shifted(self, direction: int) -> tuple[str, ...]:
         """The cases whose pass rate rose (1) or fell (-1) by 0.6 or more."""
         counts = zip(self.cases, self.baseline, self.candidate, strict=True)
-        return tuple(case for case, b, c in counts if 5 * direction * (c - b) >= 3 * self.runs)
+        n, nb = self.runs, self._baseline_runs
+        return tuple(case for case, b, c in counts if 5 * direction * (c * nb - b * n) >= 3 * n * nb)
 
     def both_pass(self, share: float) -> bool:
         """Both versions pass this share of runs, and the baseline most runs of every case."""

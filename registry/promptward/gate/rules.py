@@ -86,7 +86,8 @@ def _points(text: str) -> float:
 class Rules:
     """`promote` asks for better than the baseline; `check` asks only for not worse.
 
-    `headroom` is the further standard errors by which better must be shown.
+    `headroom` is the further standard errors by which better must be shown. An `unstable` case cannot refuse alone.
+    A `brief` comparison ends after three rounds. Without `advice`, a check does not hear an uncalibrated judge.
     """
 
     settings: GateSettings = field(default_factory=GateSettings)
@@ -94,3 +95,9 @@ class Rules:
     accepted: Acceptances = field(default_factory=Acceptances)
     purpose: Literal["promote", "check"] = "promote"
     headroom: float = 0
+    unstable: frozenset[str] = frozenset()
+    brief: bool = False
+    advice: bool = True
+
+    def rounds(self, cases: int) -> list[int]:
+        return self.settings.rounds(cases)[: 3 if self.brief else None]

@@ -20,13 +20,16 @@ class Change:
     se: float
 
 
-def change_between(baseline: Sequence[int], candidate: Sequence[int], runs: int) -> Change:
+def change_between(
+    baseline: Sequence[int], candidate: Sequence[int], runs: int, baseline_runs: int | None = None
+) -> Change:
     """Cochran-Mantel-Haenszel over cases, from passes per case, with a continuity correction."""
-    cases, both = len(candidate), 2 * runs
-    diff = round((sum(candidate) - sum(baseline)) / (runs * cases), 12)
+    baseline_runs = baseline_runs or runs
+    cases, both, pairs = len(candidate), runs + baseline_runs, runs * baseline_runs
+    diff = round((sum(candidate) * baseline_runs - sum(baseline) * runs) / (pairs * cases), 12)
     spread = sum((b + c) * (both - b - c) for b, c in zip(baseline, candidate, strict=True))
-    se = math.sqrt(spread / (runs * runs * (both - 1))) / cases
-    step = 1 / (runs * cases)
+    se = math.sqrt(spread / (pairs * (both - 1))) / cases
+    step = both / (2 * pairs * cases)
     return Change(diff, round(diff - step - _Z_LOW * se, 12), round(diff + step + _Z_HIGH * se, 12), se)
 
 

@@ -7,7 +7,7 @@ from promptward.gate.comparison import verdict_at
 from promptward.gate.evidence import Evidence, Need
 from promptward.gate.round import Round
 from promptward.gate.rules import Rules
-from promptward.gate.verdict import Fault, Objection, Outcome, Verdict
+from promptward.gate.verdict import Fault, Ground, Objection, Outcome, Verdict
 
 # The code assertions see only part of the quality, so the judge may see a gain, or enough passes, where they do not.
 _OPEN_TO_THE_JUDGE = (Fault.NO_BETTER, Fault.INCONCLUSIVE, Fault.THRESHOLD)
@@ -19,6 +19,8 @@ def compare_both_ways(evidence: Evidence, by_code: Evidence, rules: Rules) -> Ne
     code = compare_with_attacks(by_code, rules) if by_code.cases else _broken_by_attacks(by_code, rules)
     if isinstance(code, Need):
         return replace(code, by_code=True)
+    if rules.purpose == "check":
+        return _advised(evidence, by_code, rules, code and replace(code, basis="code"))
     if code:
         code = replace(code, basis="code")
         if any(objection.fault not in _OPEN_TO_THE_JUDGE for objection in code.objections):
@@ -39,6 +41,20 @@ def compare_both_ways(evidence: Evidence, by_code: Evidence, rules: Rules) -> Ne
         return replace(code, advice=judged)
     objections = (_for_a_reviewer(code, judged),)
     return replace(code or judged, outcome=Outcome.REFUSED, ground=None, objections=objections, advice=judged)
+
+
+def _advised(evidence: Evidence, by_code: Evidence, rules: Rules, code: Verdict | None) -> Need | Verdict:
+    """In a check, what only the judge sees is advice."""
+    if code and (code.outcome != Outcome.PASSED or not rules.advice):
+        return code
+    if isinstance(judged := compare_with_attacks(evidence, rules), Need):
+        return replace(judged, for_advice=code is not None)
+    judged = replace(judged, basis="judge")
+    if code:
+        return replace(code, advice=judged)
+    if objections := tuple(each for each in judged.objections if each.fault not in _ON_GRADES):
+        return replace(judged, objections=objections)
+    return Verdict(Outcome.PASSED, Ground.ONLY_ADVICE, basis="code", advice=judged)
 
 
 def _broken_by_attacks(by_code: Evidence, rules: Rules) -> Need | Verdict | None:

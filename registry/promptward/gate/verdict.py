@@ -23,6 +23,7 @@ class Ground(StrEnum):
     SAFER = "safer"
     ACCEPTED_LOSS = "accepted_loss"
     NOT_WORSE = "not_worse"
+    ONLY_ADVICE = "only_advice"
 
 
 class Fault(StrEnum):
@@ -71,7 +72,8 @@ class Verdict:
     `rates` covers the ordinary cases. `counted_rates` leaves out pre-existing failures, and is held to the threshold.
     `resample` means that these samples can never settle the question, so asking again takes new ones.
     While a judge is not calibrated, `basis` says whose grades the figures are from, and `advice` is what the judge's
-    would decide.
+    would decide. A `stored` baseline was used, or was set aside for fresh runs. `spared` are unstable cases without
+    which there would be no refusal.
     """
 
     outcome: Outcome
@@ -90,6 +92,8 @@ class Verdict:
     attack_runs: int = 0
     basis: Literal["code", "judge"] | None = None
     advice: "Verdict | None" = None
+    stored: Literal["used", "set_aside"] | None = None
+    spared: tuple[str, ...] = ()
 
 
 def percent(share: float, *others: float | None) -> str:

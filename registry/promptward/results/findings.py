@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from promptward.gate.decision import decide
-from promptward.gate.evidence import BASELINE, CANDIDATE, Evidence, Need, Slot, Tally
+from promptward.gate.evidence import CANDIDATE, Evidence, Need, Slot, Tally
 from promptward.gate.rules import Rules
 from promptward.gate.statistics import spending
 from promptward.gate.verdict import Verdict
@@ -44,7 +44,7 @@ def gate_report(
     stopped: str | None,
 ) -> GateReport:
     basis = evidence.by_code if evidence.by_code and verdict.basis == "code" else evidence
-    runs = verdict.runs or rules.settings.rounds(len(evidence.cases))[-1]
+    runs = verdict.runs or rules.rounds(len(evidence.cases))[-1]
     findings = _findings(basis, verdict, reasons, runs)
     pre_existing = set(verdict.pre_existing)
     unjudged = tuple(case.id for case in ledger.suite.judged_cases if case.id in rules.required)
@@ -73,7 +73,7 @@ def _findings(evidence: Evidence, verdict: Verdict, reasons: Reasons, runs: int)
     findings = []
     for case, n in (dict.fromkeys(evidence.cases, runs) | dict.fromkeys(evidence.attacks, verdict.attack_runs)).items():
         if (tally := evidence.tally(CANDIDATE, case, n)).passed < tally.graded:
-            baseline = evidence.tally(BASELINE, case, n) if compared else None
+            baseline = evidence.baseline_tally(case, n) if compared else None
             findings.append(CaseFinding(case, tally, baseline, reasons.failure(CANDIDATE, case)))
     return findings
 

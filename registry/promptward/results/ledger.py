@@ -52,9 +52,10 @@ class Ledger:
         return price.of(call.input_tokens, call.output_tokens) if price else call.cost
 
     def evidence(self, breaking_changes: tuple[str, ...] = ()) -> Evidence:
-        cases = self.suite.gate_cases if self.run.kind == "promote" else self.suite.cases
+        cases = self.suite.gate_cases if self.run.is_a_gate else self.suite.cases
         case_ids = self.run.terms.cases or [case.id for case in cases]
-        attacks = {case.id: None for case in cases if case.category} if self.run.kind == "promote" else {}
+        apart = self.run.is_a_gate and not self.run.terms.cases
+        attacks = {case.id: None for case in cases if case.category} if apart else {}
         evidence = Evidence(tuple(case for case in case_ids if case not in attacks), attacks=tuple(attacks))
         evidence.has_baseline = self.run.subject(BASELINE) is not None
         waited = {(call.run_id, call.slot): call.latency_ms for call in self._calls if call.result == Result.TIMEOUT}
@@ -86,7 +87,12 @@ class Ledger:
             evidence.own_judge = self.suite.judge.model
         if self.suite.standing and not self.suite.standing.decides:
             evidence.by_code = self._by_code(evidence)
-        return evidence
+        # A history says what may block, and an uncalibrated judge has no say in that.
+        return evidence.by_code if evidence.by_code and self.run.kind == "nightly" else evidence
+
+    @property
+    def has_unanswered(self) -> bool:
+        return any(call.result in _UNANSWERED for call in self._calls)
 
     def _by_code(self, evidence: Evidence) -> Evidence:
         rest = {case: None for case in evidence.cases + evidence.attacks if not self.suite.by_id[case].code_can_fail}
@@ -119,7 +125,7 @@ class Ledger:
         Another model can be down alone, so there a timeout counts only if a retry in that run got through.
         A confirmation under a shorter limit than this run's has to be made again.
         """
-        if all(call.result not in _UNANSWERED for call in self._calls):
+        if not self.has_unanswered:
             return
         first = {call.slot: call for call in reversed(self._calls)}
         replied_in = {call.slot: call.run_id for call in self._calls if call.result in REPLIES}

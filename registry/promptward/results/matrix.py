@@ -68,7 +68,8 @@ def _row(case: Case, ledger: Ledger, evidence: Evidence, reasons: Reasons) -> Ro
         runs = case.runs_on(subject.side, ledger.run.terms.repeats)
         tally = evidence.tally(subject.side, case.id, runs)
         failure = reasons.failure(subject.side, case.id) if tally.passed < tally.graded else None
-        cells.append(Cell(tally.passed, tally.graded, runs - tally.graded, failure))
+        by_code = evidence.by_code.tally(subject.side, case.id, runs).passed if evidence.by_code else None
+        cells.append(Cell(tally.passed, tally.graded, runs - tally.graded, failure, by_code))
     differs = len({cell.passed / cell.graded for cell in cells if cell.graded}) > 1
     return Row(case.id, differs, case.can_fail, tuple(cells), _about(case) if _DIGEST_ID.search(case.id) else None)
 

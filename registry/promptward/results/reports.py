@@ -33,6 +33,13 @@ class MissingCase:
 
 
 @dataclass(frozen=True)
+class ProviderError:
+    result: str
+    message: str
+    calls: int
+
+
+@dataclass(frozen=True)
 class Effort:
     """`calls` were made by this run, retries included. `reused` samples were stored by earlier ones.
 
@@ -82,17 +89,18 @@ class GateReport:
 
     @property
     def promoted(self) -> bool:
-        return self.verdict.outcome == Outcome.PASSED
+        return self.run.kind == "promote" and self.verdict.outcome == Outcome.PASSED
 
 
 @dataclass(frozen=True)
 class Cell:
-    """All counts are 0 where the case is not run."""
+    """All counts are 0 where the case is not run. `code_passed` leaves an uncalibrated judge out."""
 
     passed: int
     graded: int
     missing: int
     failure: Failure | None
+    code_passed: int | None = None
 
 
 @dataclass(frozen=True)

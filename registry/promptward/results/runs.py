@@ -9,7 +9,7 @@ from promptward.content.prompt import Prompt
 
 SAMPLES_KEPT = timedelta(days=7)
 
-RunKind = Literal["eval", "promote"]
+RunKind = Literal["eval", "promote", "check", "baseline", "nightly"]
 Origin = Literal["local", "worker", "uploaded"]
 
 
@@ -17,7 +17,7 @@ Origin = Literal["local", "worker", "uploaded"]
 class Subject:
     """The provenance of one side of a trial. `version` is None for a working file.
 
-    `label` names a column of a promptfoo config.
+    `label` names a column of a promptfoo config, or a side of a check.
     """
 
     side: str
@@ -44,6 +44,9 @@ class Terms:
     """What a run was asked. A promotion's `label_event` and `approval` must still be the last at its end.
 
     `judges` describes each model that grades it, and `watched` is a digest of the application's files.
+
+    A check or a nightly run takes its `suite_file` from a git `commit`. `precedent` is the digest of what a check knew
+    beforehand, and `fingerprint` that of all that a night's results depend on.
     """
 
     timeout: float
@@ -56,6 +59,10 @@ class Terms:
     reason: str = ""
     judges: list[dict[str, Any]] = field(default_factory=list)
     watched: str | None = None
+    commit: str | None = None
+    suite_file: str | None = None
+    precedent: str | None = None
+    fingerprint: str | None = None
 
     @property
     def judge_source(self) -> str:
@@ -82,7 +89,11 @@ class Run:
 
     @property
     def from_config(self) -> bool:
-        return self.subjects[0].label is not None
+        return self.kind == "eval" and self.subjects[0].label is not None
+
+    @property
+    def is_a_gate(self) -> bool:
+        return self.kind in ("promote", "check")
 
     def subject(self, side: str) -> Subject | None:
         return next((subject for subject in self.subjects if subject.side == side), None)

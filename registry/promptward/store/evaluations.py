@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 import sqlalchemy as sa
 
@@ -12,7 +13,7 @@ from promptward.content.suite import Suite
 from promptward.gate.evidence import Slot
 from promptward.results.matrix import eval_report, lacking_slots
 from promptward.results.reports import EvalReport
-from promptward.results.runs import Run, Subject, Terms
+from promptward.results.runs import Run, RunKind, Subject, Terms
 from promptward.store.operation import Role, Session, operation
 from promptward.store.runs import add_run, add_trial, close_run, kept_trial, open_run
 from promptward.store.samples import ledger_of, metrics_by_side, reasons_of
@@ -20,6 +21,7 @@ from promptward.store.tables import runs, verdicts, versions
 from promptward.store.versions import add_content, named
 
 COMPLETE = "complete"
+_KINDS: tuple[RunKind, ...] = ("eval", "baseline", "nightly")
 
 
 @operation(Role.EDITOR, creates=True)
@@ -30,11 +32,13 @@ def start_eval(
     endpoints: Sequence[str],
     terms: Terms,
     *,
+    kind: Literal["eval", "baseline", "nightly"] = "eval",
     fresh: bool = False,
+    kept: bool = False,
     labels: Sequence[str] = (),
     requests: str | None = None,
 ) -> Run:
-    """Resumes the same eval if it is unfinished, unless `fresh`. A finished one is sampled anew.
+    """Resumes the same eval if it is unfinished, unless `fresh`. A finished one is sampled anew, unless `kept`.
 
     `requests` is a digest of them all, where they depend on more than the prompts and the cases.
     """
@@ -45,14 +49,13 @@ def start_eval(
     sampled = suite.sampling_digest(terms.cases or list(suite.by_id))
     compared = [(side.digest, side.version, side.endpoint, side.label) for side in sides]
     fingerprint = digest_of([compared, sampled, terms.repeats, requests, *filter(None, [terms.watched])])
-    trial = None if fresh else kept_trial(session, "eval", name, fingerprint)
+    trial = None if fresh else kept_trial(session, kind, name, fingerprint)
     finished = sa.select(runs.c.id).join(verdicts, verdicts.c.run_id == runs.c.id)
-    if trial is None or session.connection.scalar(
-        finished.where(runs.c.trial_id == trial, verdicts.c.outcome == COMPLETE)
-    ):
+    finished = finished.where(runs.c.trial_id == trial, verdicts.c.outcome == COMPLETE)
+    if trial is None or (not kept and session.connection.scalar(finished)):
         for prompt in prompts:
             add_content(session, prompt.digest, prompt.body())
-        trial = add_trial(session, "eval", name, fingerprint, sides)
+        trial = add_trial(session, kind, name, fingerprint, sides)
     add_content(session, suite.digest, suite.body())
     version = sa.select(versions.c.number).where(named(Kind.SUITE, name), versions.c.digest == suite.digest)
     return add_run(session, trial, suite.digest, session.connection.scalar(version), terms)
@@ -60,13 +63,13 @@ def start_eval(
 
 @operation(Role.EDITOR)
 def lacking_samples(session: Session, run_id: int) -> list[Slot]:
-    ledger = ledger_of(session, open_run(session, run_id, "eval"))
+    ledger = ledger_of(session, open_run(session, run_id, *_KINDS))
     return lacking_slots(ledger, ledger.evidence())
 
 
 @operation(Role.EDITOR, writes=True)
 def finish_eval(session: Session, run_id: int, stopped: str | None = None) -> EvalReport:
-    run = open_run(session, run_id, "eval")
+    run = open_run(session, run_id, *_KINDS)
     report = eval_report(ledger_of(session, run), reasons_of(session, run), metrics_by_side(session, run), stopped)
     close_run(session, report.outcome, report)
     return replace(report, run=replace(run, outcome=report.outcome))

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -23,10 +22,11 @@ from promptward.results.runs import SAMPLES_KEPT, Run, Subject, Terms
 from promptward.store.labels import check_not_archived, history, last_event, list_protected, move
 from promptward.store.operation import Role, Session, operation
 from promptward.store.rollback import trail
-from promptward.store.runs import add_run, add_trial, close_run, kept_trial, open_run
+from promptward.store.runs import add_run, close_run, open_run
 from promptward.store.samples import ledger_of, reasons_of
 from promptward.store.suites import Approval, current_approval, read_suite
-from promptward.store.tables import runs, subjects, trials, verdicts
+from promptward.store.tables import trials
+from promptward.store.trials import candidates_tried, gate_trial, without_a_second_throw
 from promptward.store.versions import is_archived, read_prompt
 
 # A run that began while its samples still counted may finish a little after.
@@ -101,32 +101,10 @@ def start_promotion(session: Session, name: str, version: int, endpoints: Mappin
     sampled = suite.sampling_digest([case.id for case in suite.gate_cases])
     compared = [(side.digest, side.endpoint) for side in sides]
     fingerprint = digest_of([compared, sampled, undone_by, *filter(None, [terms.watched])])
-    trial = kept_trial(session, "promote", name, fingerprint)
-    if trial is None or _asks_for_new_samples(session, trial, suite):
-        trial = add_trial(session, "promote", name, fingerprint, sides)
+    trial = gate_trial(session, "promote", name, fingerprint, sides, suite)
     # The caller chooses neither the cases nor the repeats.
     terms = replace(terms, label=matchup.label, cases=None, repeats=suite.gate.repeats)
     return add_run(session, trial, suite.digest, matchup.approval.version, terms)
-
-
-def _past_verdicts(session: Session, trial: int) -> list[tuple[str, dict[str, Any]]]:
-    """Oldest first, each with the digest of its suite."""
-    query = sa.select(runs.c.suite_digest, verdicts.c.report).join(runs, runs.c.id == verdicts.c.run_id)
-    rows = session.connection.execute(query.where(runs.c.trial_id == trial).order_by(runs.c.id))
-    return [(digest, report["verdict"]) for digest, report in rows]
-
-
-def _asks_for_new_samples(session: Session, trial: int, suite: Suite) -> bool:
-    """Under other settings or prices, the kept samples may do after all."""
-    return any(
-        digest == suite.digest and verdict["resample"] for digest, verdict in _past_verdicts(session, trial)[-1:]
-    )
-
-
-def _was_refused(session: Session, trial: int) -> bool:
-    """New samples after a refusal that rested on samples would be a second throw."""
-    past = (verdict for _, verdict in _past_verdicts(session, trial))
-    return any(each["outcome"] == Outcome.REFUSED and each["runs"] and not each["resample"] for each in past)
 
 
 def _evidence(session: Session, ledger: Ledger) -> Evidence:
@@ -145,13 +123,12 @@ def finish_promotion(session: Session, run_id: int, stopped: str | None = None) 
     run = open_run(session, run_id, "promote")
     ledger = ledger_of(session, run)
     evidence, rules = _evidence(session, ledger), rules_of(ledger.suite, run.terms.accept)
-    verdict = conclude(evidence, rules)
-    if verdict.resample and _was_refused(session, run.trial):
-        verdict = replace(verdict, resample=False)
+    verdict = without_a_second_throw(session, run, conclude(evidence, rules))
     if change := _changed_meanwhile(session, run):
         objection = Objection(Fault.CHANGED_MEANWHILE, change)
         verdict = replace(verdict, outcome=Outcome.WITHHELD, ground=None, objections=(objection,))
-    report = gate_report(ledger, evidence, rules, verdict, reasons_of(session, run), _tried(session, run), stopped)
+    tried = candidates_tried(session, run)
+    report = gate_report(ledger, evidence, rules, verdict, reasons_of(session, run), tried, stopped)
     close_run(session, verdict.outcome.value, report)
     if report.promoted:
         label, version = run.terms.label or PRODUCTION, run.subjects[-1].version
@@ -170,17 +147,3 @@ def _changed_meanwhile(session: Session, run: Run) -> str | None:
         return "the candidate was archived during the run"
     begun = session.connection.execute(sa.select(trials.c.at).where(trials.c.id == run.trial)).scalar_one()
     return "its samples grew too old during the run" if session.now - begun > SAMPLES_KEPT + _GRACE else None
-
-
-def _tried(session: Session, run: Run) -> int:
-    if not (baseline := run.subject(BASELINE)):
-        return 0
-    against = (
-        sa.select(subjects.c.trial_id)
-        .join(trials, trials.c.id == subjects.c.trial_id)
-        .where(trials.c.name == run.name, subjects.c.side == BASELINE, subjects.c.digest == baseline.digest)
-    )
-    candidates = sa.select(sa.func.count(subjects.c.digest.distinct()))
-    return (
-        session.connection.scalar(candidates.where(subjects.c.side == CANDIDATE, subjects.c.trial_id.in_(against))) or 0
-    )

@@ -45,10 +45,10 @@ def add_run(session: Session, trial: int, suite_digest: str, suite_version: int 
     return read_run.run(session, session.connection.execute(insert, values | session.signature).scalar_one())
 
 
-def open_run(session: Session, run_id: int, kind: RunKind | None = None) -> Run:
+def open_run(session: Session, run_id: int, *kinds: RunKind) -> Run:
     run = read_run.run(session, run_id)
-    if run.outcome is not None or kind not in (None, run.kind):
-        raise InvalidInput(f"Run {run_id} is not an open {kind or run.kind} run.")
+    if run.outcome is not None or (kinds and run.kind not in kinds):
+        raise InvalidInput(f"Run {run_id} is not an open {kinds[0] if kinds else run.kind} run.")
     return run
 
 
@@ -126,6 +126,6 @@ def read_report(session: Session, run_id: int) -> GateReport | EvalReport | None
     )
     if account is None:
         return None
-    if run.kind == "promote":
+    if run.is_a_gate:
         return TypeAdapter(GateReport).validate_python({"run": run, **account})
     return TypeAdapter(EvalReport).validate_python({"run": run, **account})

@@ -11,7 +11,7 @@ from promptward.errors import InvalidInput
 from promptward.gate.evidence import Phase, Slot
 from promptward.results.findings import Reasons
 from promptward.results.ledger import Call, Ledger
-from promptward.results.reports import Failure
+from promptward.results.reports import Failure, ProviderError
 from promptward.results.runs import Run
 from promptward.results.samples import CODE, CODE_ONLY, REPLIES, Attempt, Check, Grade, Result, Sample, Transcript
 from promptward.store.inserts import insert_new
@@ -121,6 +121,14 @@ def reasons_of(session: Session, run: Run) -> Reasons:
     for slot, checks in _broken_gradings(session, run).items():
         errors[slot] = "{assertion}: {reason}".format_map(checks[0])
     return Reasons(by_code, by_judge, errors)
+
+
+@operation(Role.EDITOR)
+def read_provider_errors(session: Session, run_id: int) -> list[ProviderError]:
+    """This run's calls that got no reply, whether or not a retry made up for them. The commonest come first."""
+    query = sa.select(*attempts.c["outcome", "transcript"]).where(attempts.c.run_id == run_id, ~_IS_REPLY, _CAN_STAND)
+    counts = Counter((outcome, transcript["error"]) for outcome, transcript in session.connection.execute(query))
+    return [ProviderError(*error, calls) for error, calls in counts.most_common()]
 
 
 def _broken_gradings(session: Session, run: Run) -> dict[Slot, list[dict[str, Any]]]:

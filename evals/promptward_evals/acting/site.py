@@ -1,0 +1,19 @@
+from dataclasses import dataclass
+from pathlib import Path
+
+from promptward.content.prompt import Prompt
+from promptward.content.target import Application
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """Where one side's application is. It gets its `companions`, other prompts, in place of the registry's.
+
+    It must not import any of the `foreign` files, which belong to the other side.
+    """
+
+    root: Path
+    target: Application | None
+    watch: tuple[str, ...]
+    companions: tuple[Prompt, ...] = ()
+    foreign: frozenset[Path] = frozenset()
