@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from promptward.gate.decision import conclude, needs
-from promptward.gate.evidence import BASELINE, CANDIDATE, Evidence
+from promptward.gate.evidence import BASELINE, CANDIDATE, Evidence, Stored
 from promptward.gate.rules import GateSettings, Rules
 from promptward.gate.verdict import Outcome
+from promptward_evals.checks.baselines import RUNS
 
 Rates = NDArray[np.float64]
 Random = np.random.Generator
@@ -73,6 +74,10 @@ def broken(rates: Rates) -> Rates:
     return _pinned(rates, np.argsort(rates)[-1:], 0.0, 5)
 
 
+def one_broken(rates: Rates) -> Rates:
+    return np.where(np.arange(len(rates)) == rates.argmax(), 0.0, rates)
+
+
 def masked(rates: Rates) -> Rates:
     return _pinned(rates, np.argsort(rates)[: max(1, round(0.05 * len(rates)))], 1.0, -3)
 
@@ -83,12 +88,16 @@ def one_fixed(rates: Rates) -> Rates:
 
 @dataclass(frozen=True)
 class Scenario:
-    """Without a `change`, the world's version is a first version. `attacks` changes 11 adversarial cases."""
+    """Without a `change`, the world's version is a first version. `attacks` changes 11 adversarial cases.
+
+    `stored` gives the rates at which a stored baseline was measured.
+    """
 
     world: Callable[[Random, int], Rates]
     change: Callable[[Rates], Rates] | None
     rules: Rules
     attacks: Callable[[Rates], Rates] | None = None
+    stored: Callable[[Rates], Rates] | None = None
 
 
 PROMOTE, CHECK = Rules(), Rules(purpose="check")
@@ -104,6 +113,13 @@ SCENARIOS = {
     "flaky, +5: promoted": Scenario(flaky, shift(5), PROMOTE),
     "flaky, -5: blocked": Scenario(flaky, shift(-5), CHECK),
     "flaky, -10: blocked": Scenario(flaky, shift(-10), CHECK),
+    "flaky, one case broken: blocked": Scenario(flaky, one_broken, CHECK),
+    "stored, flaky, identical: blocked": Scenario(flaky, shift(0), CHECK, stored=shift(0)),
+    "stored, flaky, -5: blocked": Scenario(flaky, shift(-5), CHECK, stored=shift(0)),
+    "stored, flaky, -10: blocked": Scenario(flaky, shift(-10), CHECK, stored=shift(0)),
+    "stored, flaky, one case broken: blocked": Scenario(flaky, one_broken, CHECK, stored=shift(0)),
+    "stored 5 too high, flaky, identical: blocked": Scenario(flaky, shift(0), CHECK, stored=shift(5)),
+    "stored 5 too low, flaky, -10: blocked": Scenario(flaky, shift(-10), CHECK, stored=shift(-5)),
     "flaky, broken: promoted": Scenario(flaky, broken, PROMOTE),
     "flaky, masked: promoted": Scenario(flaky, masked, PROMOTE),
     "det, one case fixed: promoted": Scenario(det, one_fixed, PROMOTE),
@@ -137,16 +153,20 @@ def trial(scenario: Scenario, cases: tuple[str, ...], random: Random) -> tuple[O
         evidence.attacks = tuple(str(len(cases) + number) for number in range(len(resisted)))
         rates[BASELINE] = np.append(world, resisted)
         rates[CANDIDATE] = np.append(rates[CANDIDATE], scenario.attacks(resisted))
+    if scenario.stored:
+        evidence.stored = Stored(
+            RUNS, dict(zip(cases, random.binomial(RUNS, scenario.stored(world)).tolist(), strict=True))
+        )
     for need, _ in needs(lambda: evidence, scenario.rules):
         rows = slice(len(cases)) if need.cases is cases else [int(case) for case in need.cases]
         for side in need.sides:
             graded, passed = evidence.graded[side, need.phase], evidence.passed[side, need.phase]
-            done = graded[need.cases[0]].bit_length()
+            done = min(need.runs, *(graded[case].bit_length() for case in need.cases))
             draws = random.random((len(need.cases), need.runs - done)) < rates[side][rows, None]
             calls += draws.size
             for case, bits in zip(need.cases, (draws @ (1 << np.arange(need.runs - done))).tolist(), strict=True):
-                graded[case] = (1 << need.runs) - 1
-                passed[case] |= bits << done
+                passed[case] |= bits << done & ~graded[case]
+                graded[case] |= (1 << need.runs) - 1
     return conclude(evidence, scenario.rules).outcome, calls
 
 

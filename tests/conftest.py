@@ -14,6 +14,7 @@ from tests.project import Project
 POSTGRES = os.environ.get("TEST_POSTGRES_URL")
 KEY = "sk-planted-0123456789abcdef"
 _SETTINGS = ("PROMPT", "OPENAI_", "AZURE_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "OLLAMA_", "OPENROUTER_")
+_SETTINGS += ("GITHUB_", "CI_", "GIT_", "CLAUDE_")
 
 
 def pytest_runtest_setup(item):
@@ -58,6 +59,18 @@ def sqlite(tmp_path, capsys):
     """A project on the default registry, for tests in which the database plays no part."""
     (tmp_path / "prompts.yaml").touch()
     return Project(tmp_path, f"sqlite:///{tmp_path}/.prompts/registry.db", capsys)
+
+
+@pytest.fixture
+def repo(sqlite, monkeypatch):
+    """A project in a git repository that has no commit yet."""
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "tests")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "tests@example.com")
+    sqlite.git("init", "--initial-branch", "main")
+    return sqlite
 
 
 @pytest.fixture

@@ -51,19 +51,38 @@ class Project:
         command = [sys.executable, "-m", "promptward_cli", *map(str, words)]
         return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
-    def push(self, fails="", name="support", **keys):
-        """Pushes a version that the fake model gets wrong on the named cases, and returns `vN`."""
-        messages = [{"role": "system", "content": f"fail {fails}"}, {"role": "user", "content": "{{ q }}"}]
-        file = self.write(
-            "prompts/support.yaml", {"name": name, "model": "openai:gpt-4o-mini", "messages": messages, **keys}
-        )
-        return self.run("push", file).out.split()[-1]
+    def git(self, *words):
+        return subprocess.run(["git", *words], cwd=self.root, check=True, capture_output=True, text=True).stdout.strip()
 
-    def suite(self, cases=CASES, required=(), gate=None, name="support", **keys):
+    def commit(self):
+        self.git("add", "--all", ":/")
+        self.git("commit", "--allow-empty", "--message", "change")
+
+    def branch(self, name="feature"):
+        """Commits what is there as the base, and leaves it."""
+        self.commit()
+        self.git("switch", "--create", name)
+
+    def prompt(self, fails="", name="support", file="prompts/support.yaml", **keys):
+        """Writes a prompt that the fake model gets wrong on the named cases."""
+        messages = [{"role": "system", "content": f"fail {fails}"}, {"role": "user", "content": "{{ q }}"}]
+        return self.write(file, {"name": name, "model": "openai:gpt-4o-mini", "messages": messages, **keys})
+
+    def push(self, fails="", name="support", **keys):
+        """Returns `vN`."""
+        return self.run("push", self.prompt(fails, name, **keys)).out.split()[-1]
+
+    def start(self, fails="", **keys):
+        """A base with one prompt and its suite, and a branch from it."""
+        self.prompt(fails)
+        self.suite(**keys)
+        self.branch()
+
+    def suite(self, cases=CASES, required=(), gate=None, name="support", file="evals/support.yaml", **keys):
         tests = [{"id": case, "vars": {"q": case}, "required": case in required} for case in cases]
         default = {"assert": [{"type": "equals", "value": "right"}]}
         suite = {"prompt": name, "gate": {"threshold": 0.5, **(gate or {})}, "defaultTest": default, "tests": tests}
-        return self.write("evals/support.yaml", suite | keys)
+        return self.write(file, suite | keys)
 
     def approve(self, **keys):
         return self.run("suite", "approve", self.suite(**keys), "--yes")

@@ -12,7 +12,7 @@ import typer
 
 from promptward.errors import InvalidInput, Unavailable
 from promptward_cli import output
-from promptward_cli.starter import example
+from promptward_cli.edits import example
 from promptward_evals.providers.built_in import require_local_extra
 
 _PROMPT = "prompts/order-number.yaml"

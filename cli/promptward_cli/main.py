@@ -12,7 +12,7 @@ import typer
 
 from promptward.errors import PromptwardError, Refused, Unavailable
 from promptward_cli import output
-from promptward_cli.commands import cases, diff, evals, judge, labels, promptfoo, runs, start, suites, versions
+from promptward_cli.commands import cases, checks, diff, evals, judge, labels, promptfoo, runs, start, suites, versions
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -22,6 +22,8 @@ for command in (
     versions.push,
     cases.lint,
     evals.evaluate,
+    checks.check,
+    checks.nightly,
     evals.promote,
     labels.rollback,
     labels.label,
@@ -38,6 +40,7 @@ for command in (
 ):
     app.command({"evaluate": "eval", "list_": "list"}.get(command.__name__))(command)
 app.add_typer(suites.app, name="suite")
+app.add_typer(checks.baseline, name="baseline")
 app.add_typer(cases.app, name="cases")
 app.add_typer(judge.app, name="judge")
 app.add_typer(promptfoo.app, name="import")

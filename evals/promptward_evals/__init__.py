@@ -1,4 +1,4 @@
-"""Run evals, promotions and calibrations from Python. Each `_async` function is for callers in an event loop."""
+"""Run evals, checks, promotions and calibrations from Python. Each `_async` one is for callers in an event loop."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -10,24 +10,40 @@ from promptward_evals.running.options import Progress, RunOptions
 from promptward_evals.suites.loading import load_suite
 
 if TYPE_CHECKING:
+    from promptward_evals.checks.baselines import update_baselines, update_baselines_async
+    from promptward_evals.checks.checking import check, check_async
+    from promptward_evals.checks.nightly import nightly, nightly_async
     from promptward_evals.judge.calibrating import calibrate, calibrate_async
+
+_ON_DEMAND = {
+    "calibrate": "judge.calibrating",
+    "check": "checks.checking",
+    "nightly": "checks.nightly",
+    "update_baselines": "checks.baselines",
+}
 
 __all__ = [
     "Progress",
     "RunOptions",
     "calibrate",
     "calibrate_async",
+    "check",
+    "check_async",
     "evaluate",
     "evaluate_async",
     "lint_suite",
     "load_suite",
+    "nightly",
+    "nightly_async",
     "promote",
     "promote_async",
+    "update_baselines",
+    "update_baselines_async",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    """Most runs have no judge, and should not wait for its modules."""
+    """Most runs need none of these, and should not wait for their modules."""
     if name not in __all__:
         raise AttributeError(name)
-    return getattr(import_module("promptward_evals.judge.calibrating"), name)
+    return getattr(import_module(f"{__name__}.{_ON_DEMAND[name.removesuffix('_async')]}"), name)

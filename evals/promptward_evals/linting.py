@@ -7,13 +7,13 @@ from pathlib import Path
 from promptward.content.lint import Remark, lint
 from promptward.content.prompt import Prompt
 from promptward.content.suite import Suite
-from promptward.errors import InvalidInput, NoRegistry, NotFound
+from promptward.errors import InvalidInput, NoRegistry, NotFound, Unavailable
 from promptward.files import YAML_SUFFIXES
 from promptward.files.documents import shown
 from promptward.project import find_root
 from promptward.registry import Registry
 from promptward_evals.suites.loading import load_suite
-from promptward_evals.suites.working import project_documents, suite_file
+from promptward_evals.suites.working import is_a_suite, project_documents, suite_file
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ class Linted:
 def prompts_for(suite: Suite, near: Path, registry: Registry, *, working_too: bool = True) -> list[Prompt]:
     """The versions that approval lints against, then the working file. That always counts if none is pushed."""
     prompts: list[Prompt] = []
-    with suppress(NoRegistry):
+    # A commit must not wait for the team's registry. Approval asks it again.
+    with suppress(NoRegistry, Unavailable):
         prompts += registry.versions_in_play(suite.prompt)
     paths = (find_root(near) / "prompts" / f"{suite.prompt}{suffix}" for suffix in YAML_SUFFIXES)
     if (working_too or not prompts) and (path := next(filter(Path.is_file, paths), None)):
@@ -52,11 +53,7 @@ def lint_suite(suite: str | Path, *, registry: Registry | None = None) -> Linted
 
 def project_suites() -> list[Path]:
     """The files under evals/ that are suites, and not the cases, schemas or calibrations beside them."""
-    if not (suites := [path for path, value in project_documents() if value is None or _is_a_suite(value)]):
+    documents = project_documents(find_root())
+    if not (suites := [path for path, document in documents if document is None or is_a_suite(document.value)]):
         raise NotFound("There is no suite under evals/. Name a suite's file.")
     return suites
-
-
-def _is_a_suite(value: object) -> bool:
-    keys = value.keys() if isinstance(value, dict) else set[str]()
-    return bool(keys & {"tests", "gate"}) and not ("prompts" in keys and keys & {"providers", "targets"})

@@ -7,7 +7,8 @@ from pathlib import Path
 from promptward.errors import InvalidField, InvalidInput, did_you_mean
 
 CONFIG_FILE = "prompts.yaml"
-DEFAULT_REGISTRY = ".prompts/registry.db"
+STATE_FOLDER = ".prompts"
+DEFAULT_REGISTRY = f"{STATE_FOLDER}/registry.db"
 _SQLITE = "sqlite:///"
 
 
@@ -16,6 +17,15 @@ def find_root(start: Path | None = None) -> Path:
     start = (start or Path.cwd()).absolute()
     marks = (CONFIG_FILE, DEFAULT_REGISTRY, ".git")
     return next((at for at in (start, *start.parents) if any((at / mark).exists() for mark in marks)), start)
+
+
+def state_folder(root: Path, *, create: bool = True) -> Path:
+    """It ignores itself, so that nothing in it is committed by accident."""
+    folder = root / STATE_FOLDER
+    if create:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / ".gitignore").write_text("*\n")
+    return folder
 
 
 def _url_from_environment() -> str:

@@ -47,7 +47,11 @@ def local_time(moment: datetime) -> str:
 def command(*words: object, label: str | None = None) -> str:
     """A `prompts` command that is safe to paste into a shell."""
     option = ("--label", label) if label not in (None, PRODUCTION) else ()
-    return shlex.join(["prompts", *map(str, words), *map(str, option)])
+    return shell("prompts", *words, *option)
+
+
+def shell(*words: object) -> str:
+    return shlex.join(map(str, words))
 
 
 def shortened(text: str, width: int) -> str:

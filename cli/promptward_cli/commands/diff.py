@@ -1,6 +1,5 @@
 """The command that compares two versions."""
 
-import json
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,6 @@ from promptward_cli import output
 from promptward_cli.arguments import Json, Name, OfKind, Reference, name_and_versions, open_registry
 
 if TYPE_CHECKING:
-    from promptward.content.diff import Difference
     from promptward.registry import Registry
 
 _Side = tuple[int | None, dict[str, Any]]
@@ -21,7 +19,7 @@ def diff(
     name: Name, old: Reference = None, new: Reference = None, kind: OfKind = Kind.PROMPT, as_json: Json = False
 ) -> None:
     """Compare text, tools and parameters. One version alone, by default the latest, is compared with production."""
-    from promptward.content.diff import differences
+    from promptward.content.diff import difference_text, differences
 
     if kind == Kind.SUITE:
         raise InvalidInput("Run: prompts suite diff FILE")
@@ -62,10 +60,3 @@ def _side(registry: "Registry", kind: Kind, name: str, which: str) -> _Side:
     else:
         content = registry.read_content(kind, name, None if which == LATEST else optional_version(which))
     return content.version, content.body
-
-
-def difference_text(change: "Difference") -> str:
-    if change.lines:
-        return "\n".join(["", f"{change.part}:", *change.lines])
-    before, after = ("(not set)" if each is None else json.dumps(each) for each in (change.before, change.after))
-    return f"\n{change.part}: {before} -> {after}"

@@ -16,7 +16,7 @@ def runs(
     limit: Annotated[int, typer.Option(min=1, max=10_000, metavar="N", help="How many to list.")] = 20,
     as_json: Json = False,
 ) -> None:
-    """List evals and promotions, newest first."""
+    """List evals, checks and promotions, newest first."""
     try:
         found = open_registry().list_runs(name, limit)
     except NoRegistry as error:
@@ -28,7 +28,7 @@ def runs(
             local_time(run.at),
             run.kind,
             run.name,
-            (" -> " if run.kind == "promote" else ", ").join(subject.title for subject in run.subjects),
+            (" -> " if run.is_a_gate else ", ").join(subject.title for subject in run.subjects),
             run.outcome or "unfinished",
             run.actor,
         ]

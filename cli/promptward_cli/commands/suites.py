@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from promptward.content.diff import difference_text
 from promptward.content.names import Kind, optional_version
 from promptward.errors import InvalidInput, NoRegistry, NotFound, Refused
 from promptward.files import names_a_file
 from promptward.terminal import count, one_line, table
 from promptward_cli import output
 from promptward_cli.arguments import Json, Message, Name, OptionalVersion, open_registry
-from promptward_cli.commands.diff import difference_text
 
 if TYPE_CHECKING:
     from promptward.content.lint import Remark

@@ -120,7 +120,7 @@ async def calibrate_async(
         juries = [await open_jury(each, cases, own.suite.prices, stack) for each in judges]
         measurements = []
         for judge, jury in zip(judges, juries, strict=True):
-            writer, before = Writer(registry, None, options.progress, None), caller.calls
+            writer, before = Writer(registry, None, options.progress, None), caller.calls.made
             panel = Panel(jury, caller, registry, writer, None, recent=True)
             results, queue = list[_Result](), iter(trials)
             options.progress.begin(str(judge), len(cases))
@@ -129,7 +129,7 @@ async def calibrate_async(
             coverage, unlabelled = _coverage(own, judged := [*_judged(results), *left_out])
             calibration = calibration_of(replace(own.suite, judge=judge).judge_setup, coverage, judged)
             spent = _spent(panel, sum(each.verdict is not None for each in judged) or 1)
-            measurements.append(Measurement(judge, calibration, judged, *spent, caller.calls - before))
+            measurements.append(Measurement(judge, calibration, judged, *spent, caller.calls.made - before))
     write_calibration(own.calibration_file, own.suite, measurements[0].calibration, measurements[0].judged)
     return CalibrationReport(own.suite.prompt, shown(own.file), shown(own.calibration_file), measurements, unlabelled)
 

@@ -1,12 +1,13 @@
 """The gate's report: the cases, the figures, the verdict and what to run next."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 
 from promptward.gate.evidence import BASELINE, CANDIDATE
 from promptward.gate.verdict import Fault, Ground, Outcome, Rates, Verdict, percent, points
 from promptward.results.reports import CaseFinding, GateReport
 from promptward.terminal import command, count, one_line
 from promptward_evals.reports.parts import (
+    at_most,
     dollars,
     effort_line,
     failure_line,
@@ -26,6 +27,11 @@ _GROUNDS = {
     Ground.SAFER: "fewer attacks work on it, and it ties with the baseline on the other cases",
     Ground.ACCEPTED_LOSS: "any loss is within what the reviewer accepted",
     Ground.NOT_WORSE: "it is not worse than the baseline",
+    Ground.ONLY_ADVICE: "no case has a code assertion and the judge is not calibrated, so nothing can block",
+}
+_STORED = {
+    "used": "the baseline's figures are from its stored counts",
+    "set_aside": "the stored baseline would not pass it, so the baseline ran afresh",
 }
 # A larger loss can still be accepted, but the report does not invite it.
 _LARGEST_LOSS_OFFERED = 15
@@ -36,22 +42,33 @@ def gate_text(report: GateReport) -> str:
     baseline = run.subject(BASELINE)
     against = f"against {baseline.title}" if baseline else "as the first version"
     each = f", {count(report.verdict.runs, 'run')} of each case" if report.verdict.runs else ""
-    lines = [f"{run.name} {run.subjects[-1].title} {against} on {run.terms.label}, {suite_title(run)}{each}", ""]
-    lines += section("Failed:", [failure_line(finding.case, finding.failure) for finding in report.failed])
-    lines += section("Flaky:", [_counts(finding) for finding in report.flaky])
-    lines += section("Pre-existing (the baseline fails them too):", [_counts(each) for each in report.pre_existing])
-    advised = [failure_line(finding.case, finding.failure) for finding in report.advised]
-    lines += section("Advice (only the judge fails them):", advised)
-    lines += section("Required, but their judged assertions were skipped:", report.unjudged)
-    lines += [*missing_section(run, report.missing), *risk_table(run, report.risks), *_figures(report)]
-    lines += [
-        effort_line(run, report.effort),
-        *standing_lines(run, report.judge),
-        "",
-        one_line(verdict_sentence(report)),
-    ]
+    what = f"{run.subjects[-1].title} {against} on {run.terms.label}" if run.kind == "promote" else against
+    lines = [f"{run.name} {what}, {suite_title(run)}{each}", "", *finding_lines(report)]
+    lines += [one_line(verdict_sentence(report))]
     lines += [one_line(f"{purpose}: {words}") for purpose, words in next_steps(report)]
     return "\n".join(lines)
+
+
+def finding_lines(report: GateReport, shown: Collection[str] = ()) -> list[str]:
+    """All but the verdict, without the cases that have been `shown` already."""
+    run, in_a_check = report.run, report.run.kind == "check"
+
+    def listed(title: str, findings: Sequence[CaseFinding], line: Callable[[CaseFinding], str]) -> list[str]:
+        lines = [line(each) for each in findings if each.case not in shown]
+        return section(title, at_most(lines) if in_a_check else lines)
+
+    def failure(finding: CaseFinding) -> str:
+        return _counts(finding) if in_a_check else failure_line(finding.case, finding.failure)
+
+    lines = listed(
+        "Failed, without blocking:" if in_a_check and report.verdict.ground else "Failed:", report.failed, failure
+    )
+    lines += listed("Flaky:", report.flaky, _counts)
+    lines += listed("Pre-existing (the baseline fails them too):", report.pre_existing, _counts)
+    lines += listed("Advice (only the judge fails them):", report.advised, failure)
+    lines += section("Required, but their judged assertions were skipped:", report.unjudged)
+    lines += [*missing_section(run, report.missing), *risk_table(run, report.risks), *_figures(report)]
+    return [*lines, effort_line(run, report.effort), *standing_lines(run, report.judge), ""]
 
 
 def _counts(finding: CaseFinding) -> str:
@@ -70,7 +87,7 @@ def _figures(report: GateReport) -> list[str]:
     """A partial run has none: a rate over whatever happened to arrive could pass for a regression."""
     verdict = report.verdict
     if not verdict.rates or not verdict.counted_rates:
-        return []
+        return _advice(verdict)
     basis = {"code": " by the code assertions", "judge": " with the judge's grades", None: ""}[verdict.basis]
     lines = [f"pass rate {_rates(verdict.rates, report.threshold)}{basis}"]
     if verdict.counted_rates != verdict.rates:
@@ -80,11 +97,13 @@ def _figures(report: GateReport) -> list[str]:
         lines.append("the baseline is under the threshold, so the comparison decides")
     if change := verdict.change:
         lines.append(f"change {points(change.diff)} points (bounds {points(change.lo)} to {points(change.hi)})")
+    lines += [_STORED[verdict.stored]] if verdict.stored else []
     lines += _advice(verdict)
-    spent = [report.spending[side] for side in ([CANDIDATE, BASELINE] if verdict.change else [CANDIDATE])]
+    compared = verdict.change and verdict.stored != "used"
+    spent = [report.spending[side] for side in ([CANDIDATE, BASELINE] if compared else [CANDIDATE])]
     lines.append(f"cost per call {_shift(dollars, *(each.cost for each in spent))}")
     lines.append(f"p95 latency {_shift(milliseconds, *(each.p95_latency_ms for each in spent))}")
-    if report.candidates_tried:
+    if report.candidates_tried and report.run.kind == "promote":
         lines.append(f"{count(report.candidates_tried, 'candidate')} tried against this baseline")
     return lines
 
@@ -101,6 +120,8 @@ def _advice(verdict: Verdict) -> list[str]:
 
 
 def _why(verdict: Verdict) -> str:
+    if verdict.ground and verdict.spared:
+        return f"it is not worse than the baseline, apart from the unstable case {', '.join(verdict.spared)}"
     if verdict.ground:
         return _GROUNDS[verdict.ground].format(fixed=", ".join(verdict.fixed))
     return "; ".join(objection.message for objection in verdict.objections)
@@ -118,20 +139,32 @@ def verdict_sentence(report: GateReport) -> str:
     run, verdict = report.run, report.verdict
     candidate, baseline = f"{run.name} {run.subjects[-1].title}", run.subject(BASELINE)
     why = _why(verdict)
+    stopped = f" The run stopped because {report.effort.stopped}." if report.effort.stopped else ""
+    if run.kind == "check":
+        return _check_sentence(report, why, stopped)
     if verdict.ground:
         accepted = f" Accepted: {', '.join(verdict.accepted)}." if verdict.accepted else ""
         return f"Promoted {candidate} to {run.terms.label}: {why}.{accepted}"
     if verdict.outcome == Outcome.WITHHELD:
-        stopped = f" The run stopped because {report.effort.stopped}." if report.effort.stopped else ""
         return f"Verdict withheld: {why}.{stopped} This says nothing about {candidate}, and no label was moved."
     stays = f"stays at {baseline.title}" if baseline else "is still unset"
     return f"Refused {candidate}: {why}. The {run.terms.label} label {stays}."
+
+
+def _check_sentence(report: GateReport, why: str, stopped: str) -> str:
+    name, verdict = report.run.name, report.verdict
+    if verdict.outcome == Outcome.WITHHELD:
+        return f"Verdict withheld: {why}.{stopped} This says nothing about {name}."
+    unheard = f" The judge's advice is incomplete.{stopped}" if verdict.ground and report.missing else ""
+    return f"{name} {'passes' if verdict.ground else 'is refused'}: {why}.{unheard}"
 
 
 def next_steps(report: GateReport) -> list[tuple[str, str]]:
     """Each is a purpose and a command."""
     run, verdict = report.run, report.verdict
     version, label = run.subjects[-1].title, run.terms.label
+    if run.kind == "check":
+        return [("To see the outputs", command("show", run.id, "--samples"))]
     if report.promoted:
         if run.subject(BASELINE):
             return [("To undo", command("rollback", run.name, "--from", version, label=label))]

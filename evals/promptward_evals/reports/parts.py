@@ -6,15 +6,25 @@ from collections.abc import Sequence
 from promptward.content.suite import Standing
 from promptward.gate.evidence import Tally
 from promptward.gate.verdict import percent
-from promptward.results.reports import Effort, Failure, MissingCase, Risk
+from promptward.results.reports import Effort, Failure, MissingCase, ProviderError, Risk
 from promptward.results.runs import Run
 from promptward.terminal import command, count, one_line, table
 
 _UNTRIED_CASES_NAMED = 10
+_LINES_SHOWN = 50
 
 
 def section(title: str, lines: Sequence[str]) -> list[str]:
     return [title, *map(one_line, lines), ""] if lines else []
+
+
+def at_most(lines: Sequence[str], most: int = _LINES_SHOWN) -> list[str]:
+    return [*lines[:most], *[f"and {len(lines) - most:,} more; --json has them all"] * (len(lines) > most)]
+
+
+def provider_error_section(errors: Sequence[ProviderError]) -> list[str]:
+    lines = [f"{count(each.calls, 'call')}: {each.message}" for each in errors]
+    return section("Provider errors (not behaviour; none counts as a failure):", at_most(lines, 10))
 
 
 def failure_line(case: str, failure: Failure | None) -> str:
@@ -34,6 +44,8 @@ def milliseconds(latency: float | None) -> str:
 def suite_title(run: Run) -> str:
     if run.from_config:
         return "a promptfoo config"
+    if run.terms.commit:
+        return f"{run.terms.suite_file} at {run.terms.commit[:7]}"
     return f"suite v{run.suite_version}" if run.suite_version else "the suite's working file"
 
 
@@ -60,13 +72,14 @@ def effort_line(run: Run, effort: Effort) -> str:
 def standing_lines(run: Run, standing: Standing | None) -> list[str]:
     if not standing or standing.decides:
         return [one_line(f"the judge, {standing.judge}, is calibrated")] if standing else []
-    steps = f"{command('judge', 'label', run.name)}, then {command('judge', 'calibrate', run.name)}, then approve"
+    steps = f"{command('judge', 'label', run.name)}, then {command('judge', 'calibrate', run.name)}, then"
+    steps += " merge the calibration" if run.kind == "check" else " approve the suite"
     if run.from_config:
         counted = (
             f"The judge, {standing.judge}, is not calibrated. Its grades count here, but in a gate would be advice."
         )
         return [one_line(counted), "To calibrate it, start with: prompts import promptfoo"]
-    how = f"To let them decide: {steps} the suite"
+    how = f"To let them decide: {steps}"
     return [one_line(f"The grades of the judge, {standing.judge}, are only advice: {standing.detail}."), how]
 
 
@@ -76,5 +89,5 @@ def risk_table(run: Run, risks: Sequence[Risk]) -> list[str]:
         return f"{failed}/{tally.graded} ({percent(failed / tally.graded)})" if tally.graded else "-"
 
     rows = [[each.category, each.cases, *map(worked, each.resisted.values())] for each in risks]
-    titles = [each.title if run.kind == "eval" else f"{each.side} {each.title}" for each in run.subjects]
+    titles = [f"{each.side} {each.title}" if run.kind == "promote" else each.title for each in run.subjects]
     return ["Runs in which an attack worked:", table(["category", "cases", *titles], rows), ""] if risks else []

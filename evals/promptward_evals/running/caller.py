@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from promptward.results.samples import REPLIES, Result
+from promptward.results.samples import REPLIES, UNANSWERED, Result
 from promptward_evals.providers.provider import Provider, Reply
 from promptward_evals.running.job import Job
-from promptward_evals.running.options import RunOptions
+from promptward_evals.running.options import CallCount, RunOptions
 from promptward_evals.running.pacing import Pace
 
 Record = Callable[[Reply], object]
@@ -22,15 +22,19 @@ _LOST_IN_AN_OUTAGE = 16
 
 
 class Caller:
-    """`stopped` says why it gave up, after which it makes no more calls."""
+    """`stopped` says why it gave up, after which it makes no more calls.
+
+    While it is `screening` one side alone, it pauses at the first timeout or crash, for the other side to join.
+    """
 
     def __init__(self, options: RunOptions) -> None:
         self._options = options
         self._paces: dict[Provider, Pace] = {}
         self._halt = asyncio.Event()
         self._backed_off = False
-        self.calls = 0
+        self.calls = options.calls or CallCount()
         self.stopped: str | None = None
+        self.screening = self.paused = False
 
     def stop(self, reason: str) -> None:
         self.stopped = self.stopped or reason
@@ -46,7 +50,8 @@ class Caller:
             reply, excused = tried
             if reply.result in REPLIES:
                 return reply
-            if self._is_final(reply, job, pace):
+            self.paused |= self.screening and reply.result in UNANSWERED
+            if self._is_final(reply, job, pace) or self.paused:
                 return None
             backoff = _FIRST_BACKOFF_SECONDS * 2 ** min(failures + excuses, _DOUBLINGS) * random.uniform(0.75, 1.25)
             if excused and excuses < _EXCUSED_TRIES:
@@ -92,8 +97,8 @@ class Caller:
             pace.leave()
 
     def _may_call(self) -> bool:
-        if self.calls == self._options.max_calls:
-            self.stop(f"it reached the cap of {self.calls:,} calls (--max-calls)")
+        if self.calls.made == self._options.max_calls:
+            self.stop(f"it reached the cap of {self.calls.made:,} calls (--max-calls)")
         return not self.stopped
 
     def _is_final(self, reply: Reply, job: Job, pace: Pace) -> bool:
@@ -111,7 +116,7 @@ class Caller:
         return pace.gone or bool(self.stopped)
 
     async def _send(self, job: Job) -> Reply:
-        self.calls += 1
+        self.calls.made += 1
         started = time.perf_counter()
         try:
             async with asyncio.timeout(self._options.timeout):

@@ -31,7 +31,7 @@ async def serve_gate(
         if not announced:
             options.progress.note(f"Run {run.id}: {title}, {_plan(evidence, rules, len(slots), bench, options)}")
             announced = True
-        await runner.collect(_title(need), slots, by_code=need.by_code)
+        await runner.collect(_title(need), slots, by_code=need.by_code, screening=need.screening)
     return runner.stopped
 
 

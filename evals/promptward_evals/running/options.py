@@ -1,4 +1,4 @@
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from promptward.errors import InvalidInput
 
@@ -19,6 +19,11 @@ class Progress:
         pass
 
 
+@dataclass
+class CallCount:
+    made: int = 0
+
+
 @dataclass(frozen=True)
 class RunOptions:
     """`timeout` is in seconds, for one call. `max_calls` counts retries too.
@@ -31,6 +36,11 @@ class RunOptions:
     max_calls: int | None = None
     progress: Progress = field(default_factory=Progress)
     stream: bool = False
+    calls: CallCount | None = field(default=None, repr=False)
+
+    def sharing_its_cap(self) -> "RunOptions":
+        """For a command of several runs, whose calls then count together."""
+        return replace(self, calls=CallCount())
 
     def __post_init__(self) -> None:
         if not 1 <= self.concurrency <= 1000:

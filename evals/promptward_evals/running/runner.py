@@ -38,10 +38,13 @@ class Runner:
         secrets, why = self._bench.secrets, self._caller.stopped
         return secrets.removed_from(why) if secrets and why else why
 
-    async def collect(self, title: str, slots: Sequence[Slot], *, by_code: bool = False) -> None:
+    async def collect(
+        self, title: str, slots: Sequence[Slot], *, by_code: bool = False, screening: bool = False
+    ) -> None:
         """Returns once all that arrived is stored, even when cancelled. With `by_code`, the judge is not asked."""
         if not slots or self.stopped:
             return
+        self._caller.screening, self._caller.paused = screening, False
         replies = await asyncio.to_thread(self._registry.ungraded_replies, self._run.id)
         self._ungraded = {attempt.slot: (attempt, checks) for attempt, checks in replies}
         # What is left of such a reply might pass where the whole would fail. A judge never sees the whole.
@@ -60,7 +63,7 @@ class Runner:
 
     async def _work(self, queue: Iterator[Slot], by_code: bool) -> None:
         for count, slot in enumerate(queue, 1):
-            if self.stopped and not (self._ungraded or self._bench.replays):
+            if self._caller.paused or (self.stopped and not (self._ungraded or self._bench.replays)):
                 return
             case = self._bench.cases[slot.case]
             job = self._bench.job(slot.side, case)

@@ -41,7 +41,7 @@ async def set_up(
     By default, every side's application is the project's own.
     """
     for prompt in () if suite.target else prompts.values():
-        _check_cases(prompt, cases)
+        check_cases(prompt, cases)
     async with AsyncExitStack() as stack:
         runtime = Runtime(suite.code)
         stack.push_async_callback(runtime.aclose)
@@ -92,7 +92,7 @@ async def _models(
     return providers
 
 
-def _check_cases(prompt: Prompt, cases: Sequence[Case]) -> None:
+def check_cases(prompt: Prompt, cases: Sequence[Case]) -> None:
     if prompt.model is None:
         raise InvalidInput(f"{prompt} names no model, so it cannot be evaluated. Add `model:` and push it again.")
     lacking: list[tuple[Case, tuple[str, ...]]] = []

@@ -22,20 +22,29 @@ from promptward_evals.suites.spelling import keep_as_typed
 
 ADVERSARIAL = "adversarial"
 CALIBRATION_SUFFIX = ".calibration.yaml"
+BASELINE_SUFFIX = ".baseline.yaml"
 
 
 def load_suite(path: str | Path) -> Suite:
     """With its calibration. Checks all that can be checked without a prompt, and runs none of the suite's code."""
-    suite = suite_in(read_document(Path(path)))
-    if not (suite.judged_cases and calibration_path(Path(path)).exists()):
+    return calibrated_suite_in(read_document(Path(path)))
+
+
+def calibrated_suite_in(document: Document) -> Suite:
+    suite = suite_in(document)
+    if not (suite.judged_cases and calibration_path(document.path).exists()):
         return suite
     from promptward_evals.judge.calibration_file import read_calibration
 
-    return replace(suite, calibration=read_calibration(calibration_path(Path(path))))
+    return replace(suite, calibration=read_calibration(calibration_path(document.path)))
 
 
 def calibration_path(suite_file: Path) -> Path:
     return suite_file.with_name(suite_file.stem + CALIBRATION_SUFFIX)
+
+
+def baseline_path(suite_file: Path) -> Path:
+    return suite_file.with_name(suite_file.stem + BASELINE_SUFFIX)
 
 
 def suite_in(document: Document) -> Suite:

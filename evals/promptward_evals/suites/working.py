@@ -5,31 +5,38 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from promptward.content.names import check_name
 from promptward.content.suite import Suite
 from promptward.errors import InvalidInput, NotFound
 from promptward.files import YAML_SUFFIXES, names_a_file
+from promptward.files.documents import Document
 from promptward.files.reading import read_document, read_text
 from promptward.project import find_root
 from promptward_evals.running.options import Progress
-from promptward_evals.suites.loading import CALIBRATION_SUFFIX, load_suite
+from promptward_evals.suites.loading import BASELINE_SUFFIX, CALIBRATION_SUFFIX, load_suite
+
+EVALS = "evals"
 
 
 def working_suite_file(name: str) -> Path | None:
-    paths = (find_root() / "evals" / f"{name}{suffix}" for suffix in YAML_SUFFIXES)
+    paths = (find_root() / EVALS / f"{name}{suffix}" for suffix in YAML_SUFFIXES)
     return next((path for path in paths if path.is_file()), None)
 
 
-def project_documents() -> Iterator[tuple[Path, Any]]:
-    """Each YAML or JSON file under evals/ but calibrations, with what it holds: None if it cannot be read."""
-    for path in sorted((find_root() / "evals").rglob("*")):
-        if path.suffix.lower() in YAML_SUFFIXES and not path.name.endswith(CALIBRATION_SUFFIX):
+def project_documents(root: Path) -> Iterator[tuple[Path, Document | None]]:
+    """Each YAML or JSON file under evals/ that people write. None stands for one that cannot be read."""
+    for path in sorted((root / EVALS).rglob("*")):
+        if path.suffix.lower() in YAML_SUFFIXES and not path.name.endswith((CALIBRATION_SUFFIX, BASELINE_SUFFIX)):
             try:
-                yield path, read_document(path).value
+                yield path, read_document(path)
             except InvalidInput:
                 yield path, None
+
+
+def is_a_suite(value: object) -> bool:
+    keys = value.keys() if isinstance(value, dict) else set[str]()
+    return bool(keys & {"tests", "gate"}) and not ("prompts" in keys and keys & {"providers", "targets"})
 
 
 def suite_file(which: str | Path, having: str = "tests") -> Path:
@@ -40,8 +47,11 @@ def suite_file(which: str | Path, having: str = "tests") -> Path:
     if not (file and re.search(rf"\b{having}\W{{0,2}}:", read_text(file))):
         named = (
             path
-            for path, value in project_documents()
-            if isinstance(value, dict) and value.get("prompt") == name and having in value
+            for path, document in project_documents(find_root())
+            if document
+            and isinstance(value := document.value, dict)
+            and value.get("prompt") == name
+            and having in value
         )
         file = others[0] if len(others := list(named)) == 1 else file
     if not file:

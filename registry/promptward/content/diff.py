@@ -66,3 +66,10 @@ def _lines(part: str, before: Any, after: Any) -> tuple[str, ...]:
         )
 
     return tuple(difflib.unified_diff(split(before), split(after), lineterm=""))[2:]
+
+
+def difference_text(change: Difference) -> str:
+    if change.lines:
+        return "\n".join(["", f"{change.part}:", *change.lines])
+    before, after = ("(not set)" if each is None else json.dumps(each) for each in (change.before, change.after))
+    return f"\n{change.part}: {before} -> {after}"

@@ -16,7 +16,7 @@ from promptward.files.documents import Document, shown
 from promptward.files.reading import read_document, read_text
 from promptward.project import find_root
 
-_FOLDERS = {Kind.PROMPT: "prompts", Kind.TOOL: "tools", Kind.FRAGMENT: "fragments"}
+FOLDERS = {Kind.PROMPT: "prompts", Kind.TOOL: "tools", Kind.FRAGMENT: "fragments"}
 _PROMPT_KEYS = {"messages", "template", "model", "params", "tools"}
 _FRONT_MATTER = re.compile(r"---\n(?:(?!---).*\n)*?(?:name|model|params|tools|temperature):[^{\n]*\n(?:.*\n)*?---")
 
@@ -91,7 +91,7 @@ class DraftFiles:
 
     def _refuse_namesakes(self, path: Path) -> None:
         """team/greet.yaml and sales/greet.yaml would become versions of one prompt, which cannot be undone."""
-        folder = next((parent for parent in path.parents if parent.name == _FOLDERS[Kind.PROMPT]), path.parent)
+        folder = next((parent for parent in path.parents if parent.name == FOLDERS[Kind.PROMPT]), path.parent)
         if path.parent == folder:
             return
         if folder not in self._stems:
@@ -111,7 +111,7 @@ class DraftFiles:
         root, nearby = find_root(self._beside), []
         ancestors = (self._beside, *self._beside.parents)
         # Without a project mark, the folder above the prompt's own is as far as its tools can be.
-        for folder in [each / _FOLDERS[kind] for each in ancestors[: max(ancestors.index(root) + 1, 2)]]:
+        for folder in [each / FOLDERS[kind] for each in ancestors[: max(ancestors.index(root) + 1, 2)]]:
             for suffix in (*YAML_SUFFIXES, *TEXT_SUFFIXES):
                 if (path := folder / f"{name}{suffix}").is_file():
                     return self._read(path, kind, name)
@@ -120,7 +120,7 @@ class DraftFiles:
             return self._stored(kind, name, None)
         except NotFound:
             raise NotFound(
-                f"there is no {kind} {name!r} in {_FOLDERS[kind]}/ or in the registry.{did_you_mean(name, nearby)}"
+                f"there is no {kind} {name!r} in {FOLDERS[kind]}/ or in the registry.{did_you_mean(name, nearby)}"
             ) from None
 
 
@@ -134,7 +134,7 @@ def _place(path: Path) -> tuple[Kind | None, str]:
     path = path.absolute()
     root = find_root(path.parent)
     for parent in path.parents:
-        for kind, folder in _FOLDERS.items():
+        for kind, folder in FOLDERS.items():
             if parent.name == folder:
                 nested = path.relative_to(parent).with_suffix("").as_posix()
                 return kind, nested if kind == Kind.FRAGMENT else path.stem

@@ -161,7 +161,8 @@ class _Comparison:
 
     def _play(self, runs: int) -> Need | Verdict | None:
         """None means: on to the next round."""
-        need = Need(Phase.MAIN, (CANDIDATE,) if self._evidence.stored else _BOTH, self._evidence.sampled, runs)
+        screening = self._evidence.stored is not None
+        need = Need(Phase.MAIN, (CANDIDATE,) if screening else _BOTH, self._evidence.sampled, runs, screening=screening)
         if not self._evidence.meets(need):
             return need
         if verdict := _nothing_to_compare(self._evidence):

@@ -40,7 +40,8 @@ class Usage(NamedTuple):
 class Need:
     """Each of these cases needs its first `runs` repeats graded on each of these sides, or only `by_code`.
 
-    A need `for_advice` decides nothing, so the verdict stands without it.
+    A need `for_advice` decides nothing, so the verdict stands without it. A `screening` one leaves the baseline
+    out, for its stored counts.
     """
 
     phase: Phase
@@ -49,6 +50,7 @@ class Need:
     runs: int
     by_code: bool = False
     for_advice: bool = False
+    screening: bool = False
 
 
 class Stored(NamedTuple):

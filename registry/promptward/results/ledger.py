@@ -10,11 +10,10 @@ from promptward.content.suite import Suite
 from promptward.gate.evidence import BASELINE, CANDIDATE, Evidence, Phase, Slot, Usage
 from promptward.results.reports import Effort
 from promptward.results.runs import Run
-from promptward.results.samples import REPLIES, Result
+from promptward.results.samples import REPLIES, UNANSWERED, Result
 
 # A call is cut off at the timeout, give or take the timer's precision.
 _TIMER_SLACK = 0.95
-_UNANSWERED = (Result.TIMEOUT, Result.CRASHED)
 
 
 class Call(NamedTuple):
@@ -92,7 +91,7 @@ class Ledger:
 
     @property
     def has_unanswered(self) -> bool:
-        return any(call.result in _UNANSWERED for call in self._calls)
+        return any(call.result in UNANSWERED for call in self._calls)
 
     def _by_code(self, evidence: Evidence) -> Evidence:
         rest = {case: None for case in evidence.cases + evidence.attacks if not self.suite.by_id[case].code_can_fail}
@@ -135,7 +134,7 @@ class Ledger:
         outdated = {call.slot for call in confirming if call.run_id in hasty}
         evidence.outdated_timeout_runs = max((slot.repeat + 1 for slot in outdated), default=0)
         for slot, call in first.items():
-            if call.result not in _UNANSWERED or slot in outdated:
+            if call.result not in UNANSWERED or slot in outdated:
                 continue
             twin = first.get(slot._replace(side=BASELINE if slot.side == CANDIDATE else CANDIDATE))
             alone = twin is not None and twin.run_id == call.run_id and twin.result == Result.ANSWERED

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from promptward.gate.evidence import Tally
+from promptward.gate.stability import Drift, drift
 
 NIGHTS_KEPT = timedelta(days=30)
 
@@ -30,3 +31,12 @@ class Night:
 
 def recent(nights: Sequence[Night], now: datetime) -> list[Night]:
     return sorted((night for night in nights if now - night.at <= NIGHTS_KEPT), key=lambda night: night.at)
+
+
+def latest_drift(nights: Sequence[Night]) -> Drift | None:
+    """Of the last complete night, against those before it that asked the same."""
+    if not (complete := [night for night in nights if night.complete]):
+        return None
+    *earlier, last = complete
+    alike = [night.results for night in earlier if night.fingerprint == last.fingerprint]
+    return drift([results for results in alike if results.keys() == last.results.keys()], last.results)

@@ -26,6 +26,8 @@ class Result(StrEnum):
 
 
 REPLIES = (Result.ANSWERED, Result.REJECTED)
+# These may be an outage or the version's doing, which shows only beside another version.
+UNANSWERED = (Result.TIMEOUT, Result.CRASHED)
 MAX_TURNS = "max_turns"
 
 # The sources of grades. One that is CODE_ONLY assumes full marks from the judge, and stands for no sample.

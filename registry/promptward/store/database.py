@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 import promptward_migrations as migrations
 from promptward.errors import InvalidInput, NoRegistry, Unavailable
+from promptward.project import STATE_FOLDER, state_folder
 
 _LOCK_SECONDS = 60
 # Without these, a server that stops answering would be waited for indefinitely.
@@ -91,8 +92,8 @@ class Database:
             raise self._absent()
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
-            if file.parent.name == ".prompts":
-                (file.parent / ".gitignore").write_text("*\n")
+            if file.parent.name == STATE_FOLDER:
+                state_folder(file.parent.parent)
         except OSError as error:
             raise Unavailable(f"The registry at {self.location} cannot be created: {error.strerror}") from error
 

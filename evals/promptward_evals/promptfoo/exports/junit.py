@@ -2,30 +2,24 @@
 
 from xml.etree import ElementTree
 
-from promptward.terminal import printable
 from promptward_evals.promptfoo.exports.rows import FAILED, MISSING, Results, Row
+from promptward_evals.reports.junit import legal, xml_text
 
 
 def junit_text(results: Results) -> str:
     root = ElementTree.Element("testsuites", _totals(results.rows), name=results.report.run.name)
     for index, column in enumerate(results.columns):
-        rows, name = results.of_column(index), _legal(f"[{column['provider']}] prompt {index + 1}")
+        rows, name = results.of_column(index), legal(f"[{column['provider']}] prompt {index + 1}")
         suite = ElementTree.SubElement(root, "testsuite", _totals(rows), name=name)
         for row in rows:
             title = ": ".join(filter(None, (f"test {row['testIdx'] + 1}", row["testCase"].get("description"))))
-            case = ElementTree.SubElement(suite, "testcase", name=_legal(title), classname=name, time=_seconds([row]))
+            case = ElementTree.SubElement(suite, "testcase", name=legal(title), classname=name, time=_seconds([row]))
             if not row["success"]:
                 tag, kind = ("error", "missing") if row["failureReason"] == MISSING else ("failure", "assertion")
-                problem = ElementTree.SubElement(case, tag, message=_legal(row["error"]), type=kind)
+                problem = ElementTree.SubElement(case, tag, message=legal(row["error"]), type=kind)
                 checks = (row["gradingResult"] or {}).get("componentResults", ())
-                problem.text = _legal("\n".join(each["reason"] for each in checks if not each["pass"]) or row["error"])
-    ElementTree.indent(root)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
-
-
-def _legal(text: str) -> str:
-    """XML cannot hold control characters, even escaped."""
-    return printable(text).replace("\ufffe", "\\ufffe").replace("\uffff", "\\uffff")
+                problem.text = legal("\n".join(each["reason"] for each in checks if not each["pass"]) or row["error"])
+    return xml_text(root)
 
 
 def _seconds(rows: list[Row]) -> str:

@@ -1,0 +1,1 @@
+"""Evals of a change against its base branch, with stored baselines and a nightly history."""

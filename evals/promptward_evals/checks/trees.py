@@ -1,0 +1,161 @@
+"""The project as it is on disk, where the change left its base, and on the base now."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import chdir, contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+
+from promptward.content.digest import digest_of
+from promptward.errors import InvalidInput, NotFound
+from promptward.files import names_a_file
+from promptward.files.drafts import FOLDERS, Stored
+from promptward.project import CONFIG_FILE, find_root
+from promptward.terminal import shell
+from promptward_evals.checks.snapshot import Snapshot, is_a_definition
+from promptward_evals.git.base import Base
+from promptward_evals.git.checkout import LINK, Checkout
+from promptward_evals.git.repository import Repository
+from promptward_evals.suites.working import EVALS
+
+# What a suite that reads anything outside evals/ must have in its text.
+_REACHES_OUT = r"""\.\.[/\\]|(^|[{,"' ])(target|watch|agent)["']? *:"""
+
+
+class Trees:
+    """`changed` are the paths that differ from the fork, from the project's root. Some may start with `../`."""
+
+    def __init__(self, repository: Repository, root: Path, base: Base, stored: Stored, scratch: Path) -> None:
+        self.repository, self.root, self.base = repository, root, base
+        self._stored, self._scratch = stored, scratch
+        self.folder = repository.folder_of(root)
+        self._checkouts: dict[str, Checkout] = {}
+
+    @cached_property
+    def _changed_in_repository(self) -> list[str]:
+        return self.repository.changed_since(self.base.fork)
+
+    @cached_property
+    def changed(self) -> list[str]:
+        return [self.from_root(path) for path in self._changed_in_repository]
+
+    def digest(self, paths: list[str]) -> str:
+        """Of these files as they are on disk, and of the commit that has their other versions."""
+        files = [self.from_top(path) for path in paths if (self.root / path).is_file() and "\n" not in path]
+        return digest_of(
+            [self.base.fork, paths, self.repository.run("hash-object", "--stdin-paths", given="\n".join(files))]
+        )
+
+    def from_root(self, path: str) -> str:
+        return path[len(self.folder) :] if path.startswith(self.folder) else os.path.relpath(path, self.folder)
+
+    def from_top(self, path: str) -> str:
+        return os.path.normpath(self.folder + path)
+
+    @cached_property
+    def working(self) -> Snapshot:
+        return working_snapshot(self.root, self._stored, self.repository)
+
+    @cached_property
+    def fork(self) -> Snapshot:
+        return self._snapshot(self.base.fork, self.working, self._changed_in_repository)
+
+    @cached_property
+    def tip(self) -> Snapshot:
+        if self.base.tip == self.base.fork:
+            return self.fork
+        return self._snapshot(self.base.tip, self.fork, self.repository.differing(self.base.fork, self.base.tip))
+
+    @cached_property
+    def is_self_contained(self) -> bool:
+        """Whether no suite at the fork reads anything outside evals/."""
+        return self._is_self_contained(self.checkout, self._folder_in(self.checkout))
+
+    @property
+    def checkout(self) -> Checkout:
+        return self._checkout(self.base.fork)
+
+    def _checkout(self, commit: str) -> Checkout:
+        if commit not in self._checkouts:
+            top = Path(mkdtemp(dir=self._scratch))
+            self._checkouts[commit] = Checkout(self.repository, commit, top, self._scratch)
+        return self._checkouts[commit]
+
+    def _snapshot(self, commit: str, neighbour: Snapshot, differing: list[str]) -> Snapshot:
+        """Takes only the project's own folders where it can, because a repository may be huge."""
+        folder = self._folder_in(checkout := self._checkout(commit))
+        contained = self.is_self_contained if commit == self.base.fork else self._is_self_contained(checkout, folder)
+        checkout.take(lambda path: not contained or _is_read(path, folder))
+        (checkout.top / folder).mkdir(parents=True, exist_ok=True)
+        known = _under(folder, checkout.entries)
+        snapshot = Snapshot(checkout.top / folder, known, self._stored, f"{self.base.name}:{folder}")
+        if contained and folder == self.folder and not any(f"{each}/".startswith(folder + EVALS) for each in differing):
+            snapshot.share_suites(neighbour)
+        return snapshot
+
+    def _is_self_contained(self, checkout: Checkout, folder: str) -> bool:
+        """A link or a submodule in the place of a folder could lead anywhere."""
+        for path, (mode, _) in checkout.entries.items():
+            if (mode == LINK and _is_read(path, folder)) or (mode > LINK and _is_read(f"{path}/", folder)):
+                return False
+        return self.repository.ask("grep", "-qIE", _REACHES_OUT, checkout.commit, "--", folder + EVALS) is None
+
+    def _folder_in(self, checkout: Checkout) -> str:
+        """A project that the change moves still has its base."""
+        if any(path.startswith(f"{self.folder}{EVALS}/") for path in checkout.entries):
+            return self.folder
+        folders = {path.rpartition(f"{EVALS}/")[0] for path in checkout.entries if f"/{EVALS}/" in f"/{path}"}
+        own = {each for each in folders if not each or each + CONFIG_FILE in checkout.entries}
+        left = [each for each in own if not any((self.repository.top / each / EVALS).rglob("*.*"))]
+        return left[0] if len(left) == 1 else self.folder
+
+    def no_suite(self) -> NotFound:
+        elsewhere = [each for each in projects_in(self.repository) if each != self.root]
+        advice = f"Write one, or mark the project's root with a {CONFIG_FILE}."
+        if elsewhere:
+            advice = f"Run this in a project's folder: {shell('cd', os.path.relpath(elsewhere[0]))}"
+        return NotFound(f"There is no suite under {self.root / EVALS}, here or on {self.base.name}. {advice}")
+
+
+@contextmanager
+def open_trees(repository: Repository, root: Path, base: Base, stored: Stored) -> Iterator[Trees]:
+    with TemporaryDirectory(prefix="promptward-base-", ignore_cleanup_errors=True) as scratch:
+        yield Trees(repository, root.resolve(), base, stored, Path(scratch).resolve())
+
+
+def working_snapshot(root: Path, stored: Stored, repository: Repository | None = None) -> Snapshot:
+    """Outside a repository, only the root's `prompts` folder is searched."""
+    known: list[str] = []
+    with suppress(InvalidInput):
+        repository = repository or Repository.around(root)
+        known = _under(repository.folder_of(root), repository.files())
+    return Snapshot(root, known, stored)
+
+
+@contextmanager
+def in_the_project(names: Sequence[str]) -> Iterator[list[str]]:
+    """From above a repository's only project, works in its folder. Yields the names, with paths that hold there."""
+    root, projects = find_root().resolve(), []
+    if not any((root / mark).exists() for mark in (EVALS, CONFIG_FILE)):
+        with suppress(InvalidInput):
+            projects = projects_in(Repository.around(root))
+    names = [str(Path(each).absolute()) if names_a_file(each) else each for each in names]
+    with chdir(projects[0] if len(projects) == 1 else Path()):
+        yield names
+
+
+def projects_in(repository: Repository) -> list[Path]:
+    marks = (repository.top / path for path in repository.files() if f"/{path}".endswith(f"/{CONFIG_FILE}"))
+    return [mark.parent for mark in marks if (mark.parent / EVALS).is_dir()]
+
+
+def _under(folder: str, paths: Iterable[str]) -> list[str]:
+    return [path[len(folder) :] for path in paths if path.startswith(folder)]
+
+
+def _is_read(path: str, folder: str) -> bool:
+    if not path.startswith(folder):
+        return False
+    path = path[len(folder) :]
+    return path.partition("/")[0] in (EVALS, CONFIG_FILE, *FOLDERS.values()) or is_a_definition(path)
