@@ -100,6 +100,16 @@ def test_the_manuals_agent(sqlite, model):
         assert load_suite(sqlite.write("evals/orders.yaml", block)).agent.max_turns == 5
 
 
+def test_the_manuals_check_and_wiring(repo):
+    run_commands(repo, blocks("docs/ci.md", "sh")[0].replace("--pre-commit", ""))
+    repo.branch()
+    for block in blocks("docs/check.md", "sh"):
+        run_commands(repo, block)
+    assert run_python(blocks("docs/ci.md", "python")[0] + "print(test_support())") == "None\n"
+    repo.write("prompts/support.yaml", {"model": "echo", "template": "{{ question }}"})
+    assert "prompts check support --base main --case refund-window" in repo.run("check", code=1).out
+
+
 def test_the_manuals_migration(sqlite, model, monkeypatch):
     shutil.copytree(ROOT / "tests/data/migration/typical", sqlite.root, dirs_exist_ok=True)
     monkeypatch.setenv("PROMPTFOO_PASS_RATE_THRESHOLD", "0")

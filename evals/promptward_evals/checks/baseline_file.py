@@ -1,6 +1,7 @@
 """The file beside a suite that holds its version's passes on each case."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,6 +17,9 @@ from promptward.errors import InvalidField
 from promptward.files.reading import read_document
 from promptward.files.writing import write_text
 from promptward.files.yaml_writer import as_yaml
+from promptward.gate.evidence import Tally
+from promptward.gate.stability import NIGHTS, drift
+from promptward.results.nights import Night, results_like
 from promptward_evals.running.bench import Bench
 
 _HEADING = "# Written by `prompts baseline update`. `prompts check` reads the base branch's copy while it matches.\n"
@@ -37,6 +41,12 @@ def fingerprint_of(prompt: Prompt, suite: Suite, bench: Bench, side: str) -> Fin
     return {part: digest[:16] for part, digest in parts.items() if digest}
 
 
+def of_a_night(fingerprint: Fingerprint, suite: Suite) -> str:
+    """A night does not hear an uncalibrated judge."""
+    decides = suite.standing and suite.standing.decides
+    return digest_of({part: digest for part, digest in fingerprint.items() if part != "judge" or decides})[:16]
+
+
 @dataclass(frozen=True)
 class Baseline:
     """`code_passes` leave the judge out, and are there while it is not calibrated."""
@@ -51,6 +61,14 @@ class Baseline:
     @property
     def shares(self) -> dict[str, float]:
         return {case: passes / self.runs for case, passes in (self.code_passes or self.passes).items()}
+
+    def is_outdated_by(self, nights: Sequence[Night], suite: Suite) -> bool:
+        """Counts that a provider has since outgrown would let a regression pass."""
+        if not (alike := results_like(of_a_night(self.fingerprint, suite), nights)):
+            return False
+        deciding = self.code_passes or self.passes
+        counts = {case: Tally(deciding[case], self.runs) for case in alike[-1] if case in deciding}
+        return any(drift(alike[-last:], counts) for last in (1, NIGHTS))
 
     def mismatch(self, fingerprint: Fingerprint, suite: Suite) -> list[str]:
         own = self.fingerprint

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-from promptward.content.digest import digest_of
 from promptward.content.prompt import Prompt
 from promptward.content.suite import Suite
 from promptward.errors import InvalidInput, NotFound, did_you_mean
@@ -15,7 +14,7 @@ from promptward.registry import Registry
 from promptward.results.reports import EvalReport
 from promptward.results.runs import Terms
 from promptward_evals.acting.site import Site
-from promptward_evals.checks.baseline_file import Fingerprint, fingerprint_of
+from promptward_evals.checks.baseline_file import Fingerprint, fingerprint_of, of_a_night
 from promptward_evals.checks.reach import Reach, runs_an_application
 from promptward_evals.checks.snapshot import Snapshot
 from promptward_evals.evaluation import complete_eval
@@ -70,7 +69,7 @@ class Measurer:
         async with set_up({_SIDE: prompt}, suite, cases, registry, options, judged=not by_code, sites=sites) as bench:
             fingerprint = fingerprint_of(prompt, suite, bench, _SIDE)
             terms = Terms(options.timeout, runs, [case.id for case in cases], commit=self.commit, suite_file=path)
-            terms = replace(bench.completed(terms), fingerprint=digest_of([fingerprint, runs])[:16])
+            terms = replace(bench.completed(terms), fingerprint=of_a_night(fingerprint, suite))
             started = suite, [prompt], [bench.endpoints[_SIDE]], terms
             run = await asyncio.to_thread(registry.start_eval, *started, kind=self.kind, fresh=is_a_night)
             return await complete_eval(run, bench, registry, options), fingerprint

@@ -11,7 +11,7 @@ from promptward.gate.evidence import BASELINE, CANDIDATE
 from promptward.gate.stability import unstable_cases
 from promptward.gate.verdict import Outcome
 from promptward.registry import Registry
-from promptward.results.nights import latest_drift
+from promptward.results.nights import Night, latest_drift
 from promptward.results.runs import Terms
 from promptward.store.checks import Precedent, check_rules
 from promptward_evals.checks.baseline_file import fingerprint_of, read_baseline
@@ -103,9 +103,11 @@ class Checker:
         check.drift = latest_drift(nights)
         erratic = [each.case for each in check.unstable if each.erratic]
         precedent = Precedent(unstable=[each.case for each in check.unstable], erratic=erratic)
-        return self._with_stored_baseline(precedent, plan, check, bench)
+        return self._with_stored_baseline(precedent, plan, check, bench, nights)
 
-    def _with_stored_baseline(self, precedent: Precedent, plan: Plan, check: SuiteCheck, bench: Bench) -> Precedent:
+    def _with_stored_baseline(
+        self, precedent: Precedent, plan: Plan, check: SuiteCheck, bench: Bench, nights: Sequence[Night]
+    ) -> Precedent:
         assert plan.rules
         try:
             if not (plan.baseline_file and (stored := read_baseline(plan.baseline_file))):
@@ -114,9 +116,9 @@ class Checker:
             why = f"it cannot be read: {self.trees.tip.placed(self.trees.fork.placed(str(error)))}".rstrip(".")
         else:
             parts = stored.mismatch(fingerprint_of(plan.prompts[BASELINE], plan.rules, bench, BASELINE), plan.rules)
-            if not parts and not check.drift:
+            if not parts and not stored.is_outdated_by(nights, plan.rules):
                 return replace(precedent, runs=stored.runs, passes=stored.passes, code_passes=stored.code_passes)
-            why = f"its fingerprint differs in: {', '.join(parts)}" if parts else "the provider has drifted"
+            why = f"its fingerprint differs in: {', '.join(parts)}" if parts else "the nightly runs differ from it"
         check.notes.append(
             f"the base ran in place of its stored baseline, because {why}; see `prompts baseline update`"
         )

@@ -141,6 +141,9 @@ class _Comparison:
     def __init__(self, evidence: Evidence, rules: Rules, from_runs: int = 0) -> None:
         self._evidence, self._rules = evidence, rules
         self._rounds = [runs for runs in rules.rounds(len(evidence.cases)) if runs >= from_runs]
+        if evidence.stored:
+            # Past its own runs, a stored baseline's noise is what limits the comparison.
+            self._rounds = [runs for runs in self._rounds if runs <= evidence.stored.runs] or self._rounds[:1]
         self._margin = 0.05 if len(evidence.cases) < 50 else 0.03
         loss = rules.accepted.loss_points
         self._accepted_loss = None if loss is None else loss / 100
@@ -219,7 +222,7 @@ class _Comparison:
     def _ground(self, round_: Round, change: Change, last: bool) -> Ground | None:
         level = change.diff >= -0.5 * change.se
         if self._rules.purpose == "check":
-            return Ground.NOT_WORSE if level or last else None
+            return Ground.NOT_WORSE if level or (last and not self._evidence.stored) else None
         if change.lo > self._rules.headroom * change.se:
             return Ground.BETTER
         if self._fixed and change.diff > 0 and change.lo > -_FIXED_CASE_MARGIN:

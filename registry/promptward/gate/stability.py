@@ -50,13 +50,13 @@ class Drift:
 
 
 def drift(earlier: Sequence[Results], last: Results) -> Drift | None:
-    """All must have the same cases and runs. A rise needs as much evidence as a drop: the gate's wider bound."""
-    if not (earlier := earlier[-NIGHTS:]) or not last:
+    """A rise needs as much evidence as a drop: the gate's wider bound. Within one night, all cases have equal runs."""
+    if not (earlier := [night for night in earlier if night.keys() >= last.keys()][-NIGHTS:]) or not last:
         return None
-    runs = next(iter(last.values())).graded
-    before = {case: Tally(sum(night[case].passed for night in earlier), runs * len(earlier)) for case in last}
+    runs, *earlier_runs = (next(iter(each.values())).graded for each in (last, *earlier))
+    before = {case: Tally(sum(night[case].passed for night in earlier), sum(earlier_runs)) for case in last}
     was, now = ([each.passed for each in results.values()] for results in (before, last))
-    change = change_between(was, now, runs, runs * len(earlier))
+    change = change_between(was, now, runs, sum(earlier_runs))
     if abs(change.diff) <= change.hi - change.diff:
         return None
     shifts = {case: (last[case].share - before[case].share) * change.diff for case in last}

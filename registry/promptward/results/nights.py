@@ -38,5 +38,8 @@ def latest_drift(nights: Sequence[Night]) -> Drift | None:
     if not (complete := [night for night in nights if night.complete]):
         return None
     *earlier, last = complete
-    alike = [night.results for night in earlier if night.fingerprint == last.fingerprint]
-    return drift([results for results in alike if results.keys() == last.results.keys()], last.results)
+    return drift(results_like(last.fingerprint, earlier), last.results)
+
+
+def results_like(fingerprint: str, nights: Sequence[Night]) -> list[dict[str, Tally]]:
+    return [night.results for night in nights if night.complete and night.fingerprint == fingerprint]

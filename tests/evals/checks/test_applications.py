@@ -1,7 +1,5 @@
 """Changes that reach a suite through its application. Each side runs its own tree's code."""
 
-
-
 from tests.evals.acting.agents import copy_example, shop_assistant
 
 APP = """\

@@ -98,7 +98,7 @@ def test_a_drifting_provider_is_revealed_and_a_changed_prompt_is_none(repo, mode
     assert "pass rate is -30.0 points from that of the 2 nights before.\nc0: 6/6 -> 0/3" in out
     assert "fake-2027" in out
     repo.prompt("reworded")
-    assert "in place of its stored baseline, because the provider has drifted" in repo.run("check").out
+    assert "in place of its stored baseline, because the nightly runs differ from it" in repo.run("check").out
     repo.commit()
     assert "drifted" not in night(repo, model, "--base", "HEAD", wrong=["c5", "c6", "c7", "c8"])
     assert [run["kind"] for run in repo.json("runs")][:2] == ["nightly", "check"]
