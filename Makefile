@@ -33,6 +33,7 @@ simulate: .venv/.dev
 bench: .venv/.dev .peers/node_modules/.bin/promptfoo
 	$(BIN)/python -m compileall -q registry evals cli migrations
 	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.runner_speed --promptfoo $(word 2,$^)'
+	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.check_speed --promptfoo $(word 2,$^)'
 
 lock:
 	uv pip compile --universal --python-version 3.11 --all-extras --no-header --no-annotate pyproject.toml -o constraints.txt

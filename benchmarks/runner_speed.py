@@ -11,7 +11,8 @@ import statistics
 import subprocess
 import sys
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -29,8 +30,8 @@ WORK = {
 }
 
 
-def write_project(folder: Path, work: str, cases: int) -> None:
-    tests = "tests:\n" + "".join(
+def tests_for(work: str, cases: int) -> str:
+    return "tests:\n" + "".join(
         f"  - vars: {{ticket: 'Order {number} has not arrived{', and I am waiting' * (number % 40)}.'}}\n"
         f"    assert:\n"
         f"      - {{type: contains, value: '{number}'}}\n"
@@ -38,6 +39,10 @@ def write_project(folder: Path, work: str, cases: int) -> None:
         f"      - {WORK[work]}\n"
         for number in range(cases)
     )
+
+
+def write_project(folder: Path, work: str, cases: int) -> None:
+    tests = tests_for(work, cases)
     (folder / "prompts.yaml").touch()
     (folder / "ticket.yaml").write_text(f"model: openai:gpt-4o-mini\ntemplate: {json.dumps(TEMPLATE)}\n")
     (folder / "suite.yaml").write_text(f"prompt: ticket\n{tests}")
@@ -59,21 +64,36 @@ def timed(command: list[str], folder: Path, environment: dict[str, str]) -> tupl
     return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
+def environment_for(store: Path, port: int) -> dict[str, str]:
+    return os.environ | {
+        "OPENAI_BASE_URL": f"http://127.0.0.1:{port}/v1",
+        "OPENAI_API_KEY": "mock",
+        "PROMPTS_URL": f"sqlite:///{store}/registry.db",
+        "PROMPTFOO_CONFIG_DIR": str(store),
+        "PROMPTFOO_DISABLE_TELEMETRY": "1",
+        "PROMPTFOO_DISABLE_UPDATE": "1",
+        "DO_NOT_TRACK": "1",
+        # The interpreter itself, so that neither tool pays for a version manager's shim.
+        "PROMPTFOO_PYTHON": sys.executable,
+    }
+
+
+@contextmanager
+def mock_provider(latency: float) -> Iterator[int]:
+    """Yields its port."""
+    command = [sys.executable, str(Path(__file__).with_name("mock_provider.py")), str(latency)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield int(server.stdout.readline()) if server.stdout else 0
+        finally:
+            server.kill()
+
+
 def measure(tool: str, program: str, work: str, cases: int, concurrency: int, port: int) -> tuple[float, float]:
     with TemporaryDirectory() as name:
         folder = Path(name)
         write_project(folder, work, cases)
-        environment = os.environ | {
-            "OPENAI_BASE_URL": f"http://127.0.0.1:{port}/v1",
-            "OPENAI_API_KEY": "mock",
-            "PROMPTS_URL": f"sqlite:///{folder}/registry.db",
-            "PROMPTFOO_CONFIG_DIR": name,
-            "PROMPTFOO_DISABLE_TELEMETRY": "1",
-            "PROMPTFOO_DISABLE_UPDATE": "1",
-            "DO_NOT_TRACK": "1",
-            # The interpreter itself, so that neither tool pays for a version manager's shim.
-            "PROMPTFOO_PYTHON": sys.executable,
-        }
+        environment = environment_for(folder, port)
         arguments = ["--no-table", "--no-progress-bar", *([] if work == "cached" else ["--no-cache"])]
         arguments += ["--grader", "openai:chat:judge"] * (work == "judged")
         if tool == "promptward":
@@ -103,22 +123,17 @@ def main() -> None:
     tools = {"promptward": PROMPTS}
     if options.promptfoo:
         tools["promptfoo"] = str(Path(options.promptfoo).absolute())
-    mock = [sys.executable, str(Path(__file__).with_name("mock_provider.py")), str(options.latency)]
-    with subprocess.Popen(mock, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            port = int(server.stdout.readline()) if server.stdout else 0
-            print("| Work | Calls | Tool | Median seconds | Range | Peak MB |\n| --- | --- | --- | --- | --- | --- |")
-            for work, cases in ((work, cases) for work in options.work for cases in options.cases):
-                rounds = [
-                    [measure(tool, program, work, cases, options.concurrency, port) for tool, program in tools.items()]
-                    for _ in range(options.runs)
-                ]
-                for tool, results in zip(tools, zip(*rounds, strict=True), strict=True):
-                    seconds, memory = zip(*results, strict=True)
-                    times = f"{statistics.median(seconds):.2f} | {min(seconds):.2f} to {max(seconds):.2f}"
-                    print(f"| {work} | {cases:,} | {tool} | {times} | {max(memory):.0f} |", flush=True)
-        finally:
-            server.kill()
+    with mock_provider(options.latency) as port:
+        print("| Work | Calls | Tool | Median seconds | Range | Peak MB |\n| --- | --- | --- | --- | --- | --- |")
+        for work, cases in ((work, cases) for work in options.work for cases in options.cases):
+            rounds = [
+                [measure(tool, program, work, cases, options.concurrency, port) for tool, program in tools.items()]
+                for _ in range(options.runs)
+            ]
+            for tool, results in zip(tools, zip(*rounds, strict=True), strict=True):
+                seconds, memory = zip(*results, strict=True)
+                times = f"{statistics.median(seconds):.2f} | {min(seconds):.2f} to {max(seconds):.2f}"
+                print(f"| {work} | {cases:,} | {tool} | {times} | {max(memory):.0f} |", flush=True)
 
 
 if __name__ == "__main__":

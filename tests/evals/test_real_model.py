@@ -48,3 +48,18 @@ def test_a_folder_works_and_what_cannot_run_is_refused(sqlite, monkeypatch):
     sqlite.write("models/gpt/config.json", '{"model_type": "gpt2"}')
     assert "only plain Llama models" in samples(sqlite, "x", model="models/gpt", code=2)
     assert "neither a folder nor" in samples(sqlite, "x", model="./no/such/folder", code=2)
+
+
+def test_a_check_sees_a_real_regression(repo):
+    def prompt(template):
+        repo.write("prompts/p.yaml", {"model": f"local:{MODEL}", "params": {"max_tokens": 12}, "template": template})
+
+    prompt("What is the capital of {{ country }}?")
+    repo.write(
+        "evals/p.yaml", {"tests": [{"vars": {"country": "France"}, "assert": [{"type": "contains", "value": "Paris"}]}]}
+    )
+    repo.branch()
+    prompt("Name a cheese from {{ country }}.")
+    assert "Paris" in repo.json("check", code=1)["suites"][0]["regressions"][0]["baseline_output"]
+    prompt("What is the capital city of {{ country }}?")
+    repo.run("check")

@@ -17,7 +17,6 @@ from promptward_evals.acting.site import Site
 from promptward_evals.checks.pairing import Pair
 from promptward_evals.checks.reach import Reach, runs_an_application
 from promptward_evals.checks.review import baseline_edits, suite_edits
-from promptward_evals.checks.snapshot import is_a_definition
 from promptward_evals.checks.trees import Trees
 from promptward_evals.running.targets import check_cases
 from promptward_evals.suites.loading import baseline_path
@@ -105,7 +104,7 @@ class Planner:
         if pair.was not in trees.fork.prompt_files:
             plan.why.append("the prompt is new")
             return
-        if trees.is_self_contained and not any(map(is_a_definition, trees.changed)):
+        if not trees.prompt_may_differ(pair.was, pair.name):
             return
         after = trees.working.prompt(pair.name)
         try:

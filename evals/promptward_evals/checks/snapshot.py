@@ -13,7 +13,7 @@ from promptward.content.suite import Suite
 from promptward.errors import InvalidInput
 from promptward.files import YAML_SUFFIXES, names_a_file
 from promptward.files.documents import Document, shown
-from promptward.files.drafts import FOLDERS, Stored, files_under, read_prompt
+from promptward.files.drafts import FOLDERS, Stems, Stored, files_under, read_prompt
 from promptward.files.reading import read_document, read_text
 from promptward.project import CONFIG_FILE
 from promptward_evals.suites.loading import calibrated_suite_in
@@ -33,6 +33,7 @@ class Snapshot:
     def __init__(self, root: Path, known: Iterable[str], stored: Stored, place: str = "") -> None:
         self.root, self._known, self._stored, self._place = root, known, stored, place
         self._prompts: dict[str, Prompt] = {}
+        self._stems: Stems = {}
         self._suites: dict[str, Suite] = {}
 
     def share_suites(self, other: "Snapshot") -> None:
@@ -72,7 +73,7 @@ class Snapshot:
             with self._placing():
                 if others:
                     raise InvalidInput(f"{self.root / path} and {others[0]} both hold the prompt {name!r}. Rename one.")
-                self._prompts[name] = read_prompt(self.root / path, self._stored)
+                self._prompts[name] = read_prompt(self.root / path, self._stored, self._stems)
         return self._prompts[name]
 
     @cached_property

@@ -15,7 +15,7 @@ from promptward.project import CONFIG_FILE, find_root
 from promptward.terminal import shell
 from promptward_evals.checks.snapshot import Snapshot, is_a_definition
 from promptward_evals.git.base import Base
-from promptward_evals.git.checkout import LINK, Checkout
+from promptward_evals.git.checkout import LINK, SUBMODULE, Checkout
 from promptward_evals.git.repository import Repository
 from promptward_evals.suites.working import EVALS
 
@@ -67,6 +67,22 @@ class Trees:
             return self.fork
         return self._snapshot(self.base.tip, self.fork, self.repository.differing(self.base.fork, self.base.tip))
 
+    def prompt_may_differ(self, was: str, name: str) -> bool:
+        """Saves building every prompt twice when one has changed."""
+        files = self.working.prompt_files[name]
+        return (
+            self._shared_parts_differ or files != self.fork.prompt_files[was] or not self._definitions.isdisjoint(files)
+        )
+
+    @cached_property
+    def _definitions(self) -> set[str]:
+        return set(filter(is_a_definition, self.changed))
+
+    @cached_property
+    def _shared_parts_differ(self) -> bool:
+        prompts = {path for paths in self.working.prompt_files.values() for path in paths}
+        return not self._definitions <= prompts or _has_links(self.checkout, self._folder_in(self.checkout))
+
     @cached_property
     def is_self_contained(self) -> bool:
         """Whether no suite at the fork reads anything outside evals/."""
@@ -95,11 +111,8 @@ class Trees:
         return snapshot
 
     def _is_self_contained(self, checkout: Checkout, folder: str) -> bool:
-        """A link or a submodule in the place of a folder could lead anywhere."""
-        for path, (mode, _) in checkout.entries.items():
-            if (mode == LINK and _is_read(path, folder)) or (mode > LINK and _is_read(f"{path}/", folder)):
-                return False
-        return self.repository.ask("grep", "-qIE", _REACHES_OUT, checkout.commit, "--", folder + EVALS) is None
+        reaches_out = self.repository.ask("grep", "-qIE", _REACHES_OUT, checkout.commit, "--", folder + EVALS)
+        return reaches_out is None and not _has_links(checkout, folder)
 
     def _folder_in(self, checkout: Checkout) -> str:
         """A project that the change moves still has its base."""
@@ -152,6 +165,11 @@ def projects_in(repository: Repository) -> list[Path]:
 
 def _under(folder: str, paths: Iterable[str]) -> list[str]:
     return [path[len(folder) :] for path in paths if path.startswith(folder)]
+
+
+def _has_links(checkout: Checkout, folder: str) -> bool:
+    """A link or a submodule among the project's files could lead anywhere."""
+    return any(mode in (LINK, SUBMODULE) and _is_read(path, folder) for path, (mode, _) in checkout.entries.items())
 
 
 def _is_read(path: str, folder: str) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 from promptward_evals.acting.workspace import NEVER_READ
 from promptward_evals.git.repository import Repository
 
-LINK, _SUBMODULE = "120000", "160000"
+LINK, SUBMODULE = "120000", "160000"
 _SETTINGS = ("core.sparseCheckout=false", "core.splitIndex=false", "core.fsmonitor=false", "checkout.workers=0")
 
 
@@ -37,7 +37,7 @@ class Checkout:
         self._git("checkout-index", "--force", f"--prefix={self.top}/", "--stdin", "-z", given="\0".join(paths))
         for path in paths:
             mode, commit = self.entries[path]
-            if mode == _SUBMODULE and (self._repository.top / path / ".git").exists():
+            if mode == SUBMODULE and (self._repository.top / path / ".git").exists():
                 inner = Repository(self._repository.top / path)
                 Checkout(inner, commit, self.top / path, self._scratch).take(lambda _: True)
         for path in self.ignored:

@@ -21,6 +21,8 @@ _PROMPT_KEYS = {"messages", "template", "model", "params", "tools"}
 _FRONT_MATTER = re.compile(r"---\n(?:(?!---).*\n)*?(?:name|model|params|tools|temperature):[^{\n]*\n(?:.*\n)*?---")
 
 Stored = Callable[[Kind, str, int | None], Content]
+# The files of each `prompts` folder, by stem. Whoever reads many prompts one by one passes the same one each time.
+Stems = dict[Path, defaultdict[str, list[Path]]]
 
 
 def files_under(paths: Iterable[str | Path]) -> list[Path]:
@@ -43,10 +45,10 @@ def files_under(paths: Iterable[str | Path]) -> list[Path]:
 class DraftFiles:
     """Reads and checks everything at once, so that an error names its file and line before anything is stored."""
 
-    def __init__(self, paths: Iterable[str | Path], stored: Stored) -> None:
+    def __init__(self, paths: Iterable[str | Path], stored: Stored, stems: Stems | None = None) -> None:
         self._stored = stored
         self._documents: dict[int, Document] = {}
-        self._stems: dict[Path, defaultdict[str, list[Path]]] = {}
+        self._stems: Stems = {} if stems is None else stems
         files = files_under(paths)
         given = [self._read(path) for path in files]
         resolver = Resolver(given, self._find, locate=self._locate)
@@ -143,9 +145,9 @@ def _place(path: Path) -> tuple[Kind | None, str]:
     return None, path.stem
 
 
-def read_prompt(path: str | Path, stored: Stored) -> Prompt:
+def read_prompt(path: str | Path, stored: Stored, stems: Stems | None = None) -> Prompt:
     """A working file, built exactly as a push would build it."""
-    content, *more = DraftFiles([path], stored).given
+    content, *more = DraftFiles([path], stored, stems).given
     if more or content.kind != Kind.PROMPT:
         raise InvalidInput(f"{path} is not one prompt file.")
     return Prompt.assemble(content.name, None, content.digest, content.body, content.details)
