@@ -40,6 +40,10 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def a_few(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
 def local_time(moment: datetime) -> str:
     return moment.astimezone().isoformat(" ", "seconds")
 

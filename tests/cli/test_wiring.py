@@ -54,7 +54,7 @@ def test_the_github_jobs_run_as_written(repo, model, tmp_path_factory):
     def job(name):
         [job] = yaml.safe_load((repo.root / f".github/workflows/prompts-{name}.yml").read_text())["jobs"].values()
         [step] = [each for each in job["steps"] if f"prompts {name}" in each.get("run", "")]
-        assert [key for key in step["env"] if "KEY" in key] == ["OPENAI_API_KEY"]
+        assert list(step["env"])[1:] == ["OPENAI_API_KEY", "OPENAI_BASE_URL"]
         return shell(step["run"], repo.root, RUNNER_TEMP=temp, BASE="main", HISTORY=temp / "history/history.json")
 
     temp = tmp_path_factory.mktemp("runner")
@@ -123,10 +123,44 @@ def test_nothing_of_the_users_is_overwritten_and_a_second_run_changes_nothing(re
     assert files() == before
 
 
+def test_narrower_owners_stay_and_prompts_beside_the_application_are_covered(repo):
+    repo.prompt(file="app/prompts/support.yaml", model="anthropic:claude-sonnet-4-5")
+    repo.suite()
+    repo.write(".github/CODEOWNERS", "/evals/legacy/ @bob\n/.github/ @security\n")
+    repo.run("init", "--ci", "github", "--owner", "@ml")
+    added = (repo.root / ".github/CODEOWNERS").read_text().split("together.\n")[1]
+    assert added.endswith("/evals/ @ml\n/app/prompts/ @ml\n/prompts.yaml @ml\n/evals/legacy/ @bob\n")
+    assert "secrets.ANTHROPIC_API_KEY" in (repo.root / ".github/workflows/prompts-check.yml").read_text()
+    repo.prompt(file="app/prompts/support.yaml")
+    assert "prompts-check.yml differs from what would be written now" in repo.run("init", "--ci", "github").out
+
+
+@pytest.mark.parametrize("ours", ["stages: [build]\n...\n", 'stages: [build]\n"include": [ours.yml]\n'])
+def test_a_gitlab_pipeline_that_an_include_would_break_is_left_alone(repo, ours):
+    repo.write(".gitlab-ci.yml", ours)
+    assert "under `include:`" in repo.run("init", "--ci", "gitlab").out
+    assert (repo.root / ".gitlab-ci.yml").read_text() == ours
+    assert yaml.safe_load((repo.root / ".gitlab/prompts.yml").read_text())[".prompts"]["stage"] == "build"
+
+
+def test_each_project_gets_its_hook_and_no_hook_leaves_the_repository(repo, tmp_path_factory):
+    (repo.root / "prompts.yaml").unlink()
+    repo.git("config", "core.hooksPath", str(shared := tmp_path_factory.mktemp("hooks")))
+    repo.run("init", "svc/bot")
+    assert "run this from a pre-commit hook" in repo.run("init", "--agent", "--pre-commit").out
+    assert not [*shared.iterdir(), *repo.root.glob("prompts*")]
+    repo.run("init", "bot", "--agent")
+    assert "several projects" in repo.run("init", "--agent", code=2).err
+    first, _ = json.loads((repo.root / ".claude/settings.json").read_text())["hooks"]["Stop"]
+    shutil.rmtree(repo.root / "svc")
+    assert subprocess.run(["sh", "-c", first["hooks"][0]["command"]], capture_output=True).returncode == 1
+
+
 def test_a_fault_writes_nothing(repo):
     repo.write(".claude/settings.json", '{"hooks": [}')
     assert "settings.json:1: not valid JSON" in repo.run("init", "--ci", "github", "--agent", code=2).err
     assert "cannot own code" in repo.run("init", "--ci", "github", "--owner", "ml\n* @me", code=2).err
+    assert "credentials" in repo.run("init", "--ci", "gitlab", "--install", "git+https://u:t@a.example/b", code=2).err
     assert sorted(each.name for each in repo.root.iterdir()) == [".claude", ".git", "prompts.yaml"]
 
 

@@ -60,7 +60,9 @@ def check(
     from promptward_evals.checks.trees import in_the_project
     from promptward_evals.reports.check import check_text
 
-    junit, markdown, history = (each and each.absolute() for each in (junit, markdown, history))
+    if hook and (junit or markdown or as_json):
+        raise InvalidInput("--hook has its own output, so it takes no --junit, --markdown or --json.")
+    (junit, markdown), history = _outputs(junit, markdown), history and history.absolute()
 
     def checked() -> "CheckReport":
         asked: dict[str, Any] = {"base": base, "cases": cases or (), "history": history, "hand_off": hand_off}
@@ -79,6 +81,14 @@ def check(
         write_text(junit, check_junit(report))
     _write_markdown(markdown, lambda reports: reports.check_markdown(report))
     raise typer.Exit(report.exit_code)
+
+
+def _outputs(*files: Path | None) -> list[Path | None]:
+    from promptward.files.writing import check_writable
+
+    for file in filter(None, files):
+        check_writable(file)
+    return [file and file.absolute() for file in files]
 
 
 def _check_json(report: "CheckReport") -> dict[str, Any]:
@@ -153,10 +163,7 @@ def nightly(
     from promptward_evals.checks.trees import in_the_project
     from promptward_evals.reports.history import nightly_headline, nightly_text
 
-    options, (markdown, history) = (
-        run_options(context.params),
-        (each and each.absolute() for each in (markdown, history)),
-    )
+    options, (markdown, history) = run_options(context.params), _outputs(markdown, history)
     with in_the_project(names or ()) as chosen:
         report = nightly(chosen, base=base, history=history, options=options)
     text = nightly_text(report)

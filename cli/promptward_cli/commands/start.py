@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from promptward.errors import InvalidInput
-from promptward.project import CONFIG_FILE, find_root
 from promptward_cli import output
 from promptward_cli.arguments import Json
 
@@ -41,8 +40,10 @@ def init(
     if (owners or install) and not ci:
         raise InvalidInput("--owner and --install go with --ci.")
     wired, root = bool(ci or agent or pre_commit), folder.resolve()
-    if wired and folder == Path() and (find_root(root) / CONFIG_FILE).exists():
-        root = find_root(root)
+    if wired and folder == Path():
+        from promptward_cli.wiring import project_to_wire
+
+        root = project_to_wire()
     edits, is_new = Edits(root), not (wired and any((root / each).exists() for each in ("prompts", "evals")))
     add_starter(edits, model, with_example=is_new)
     if wired:

@@ -1,7 +1,7 @@
 """The CODEOWNERS rule that puts prompts, tools and evals before a person."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from promptward.errors import InvalidInput
 from promptward.files.drafts import FOLDERS
@@ -18,26 +18,35 @@ _PLACES = {
 _OWNER = re.compile(r"@[\w.-]+(/[\w./-]+)?|[^\s@#]+@[\w-]+(\.[\w-]+)+")
 
 
-def add_owners(edits: Edits, host: str, given: Sequence[str], jobs: Sequence[str]) -> None:
-    """The last rule for a path wins, so paths that have one of their own are left out."""
+def add_owners(edits: Edits, host: str, given: Sequence[str], jobs: Sequence[str], prompts: Sequence[str]) -> None:
+    """The last rule for a path wins, so the user's narrower ones are repeated after these."""
     places = [edits.top / each for each in _PLACES[host]]
-    path = next((each for each in places if each.exists()), places[0])
-    lines = read_text(path).splitlines() if path.exists() else []
-    ruled = [re.split(r"(?<!\\)\s", line.strip().removeprefix("# /"))[0].strip("/") for line in lines]
-    own = [*(f"{edits.folder}{each}/" for each in (*FOLDERS.values(), EVALS)), edits.folder + CONFIG_FILE, *jobs]
-    patterns = [re.sub(r"[\s#*?\[\]]", r"\\\g<0>", each) for each in (*own, path.relative_to(edits.top).as_posix())]
+    file = next((each for each in places if each.exists()), places[0])
+    lines = read_text(file).splitlines() if file.exists() else []
+    rules = {re.split(r"(?<!\\)\s", line.strip())[0].rstrip("*").strip("/"): line for line in lines if line.strip()}
     owners = " ".join(_owners(edits, given))
-    if not (
-        free := [each for each in patterns if not any(f"{rule}/".startswith(each.rstrip("/") + "/") for rule in ruled)]
-    ):
-        return edits.keep(path)
+    folders = dict.fromkeys([*FOLDERS.values(), EVALS, *(path.rpartition("/")[0] for path in prompts)])
+    own = [f"{edits.folder}{each}/" for each in folders if not _is_under(each, folders)] + [edits.folder + CONFIG_FILE]
+    # Whoever owns the folder of the jobs keeps them.
+    shared = [each for each in (*jobs, file.relative_to(edits.top).as_posix()) if not _is_under(each, rules)]
+    patterns = [re.sub(r"[\s#*?\[\]]", r"\\\g<0>", each) for each in (*own, *shared)]
+    free = [each for each in patterns if each.rstrip("/") not in rules]
+    if taken := [each for each in patterns if each not in free and not rules[each.rstrip("/")].endswith(owners)]:
+        edits.notes.append(f"{edits.name(file)} already has owners for {', '.join(taken)}, who stay.")
+    if not free:
+        return edits.keep(file)
     # A rule with no owner would take the owners of a broader one away.
     rule = [f"/{each} {owners}" if owners else f"# /{each} @owner" for each in free]
+    narrower = [line for path, line in rules.items() if _is_under(path, [each.rstrip("/") for each in free])]
     heading = ["# Prompts, their tools and their evals are reviewed together.", *["[Prompts]"] * (host == "gitlab")]
-    edits.append(path, "\n".join([*heading, *rule, ""]), unless=rule[0] + "\n")
+    edits.append(file, "\n".join([*heading, *rule, *narrower, ""]), unless=rule[0] + "\n")
     if not given:
-        edits.notes.append(f"Name the reviewers in {edits.name(path)}" + f", which has {owners}" * bool(owners) + ".")
+        edits.notes.append(f"Name the reviewers in {edits.name(file)}" + f", which has {owners}" * bool(owners) + ".")
     return None
+
+
+def _is_under(path: str, folders: Iterable[str]) -> bool:
+    return any(path.startswith(f"{folder}/") for folder in folders)
 
 
 def _owners(edits: Edits, given: Sequence[str]) -> Sequence[str]:

@@ -18,7 +18,7 @@ from promptward.content.target import Application
 from promptward.content.values import values_for
 from promptward.errors import InvalidInput, did_you_mean
 from promptward.results.samples import REPLIES, Result
-from promptward_evals.acting.locations import entry_of, import_roots, named_file
+from promptward_evals.acting.locations import entry_of, named_file
 from promptward_evals.acting.results import is_described, refusal, reply_to
 from promptward_evals.acting.watched import Watched
 from promptward_evals.acting.workspace import TooMuchLeft, Workspace
@@ -134,9 +134,7 @@ class PythonFunction(_OnThisMachine):
     ) -> None:
         super().__init__(target, watched, registry_url, secrets)
         self._entry, self.endpoint = entry_of(target, self._root), f"python:{target.python}"
-        self._sessions = Sessions(
-            import_roots(target, self._root), None if self._cwd else self._root, secrets, concurrency
-        )
+        self._sessions = Sessions(watched.import_roots, None if self._cwd else self._root, secrets, concurrency)
         self.capacity = self._sessions.capacity
 
     async def start(self, prompt: Prompt, cases: Sequence[Case], timeout: float) -> None:
@@ -198,7 +196,7 @@ class Command(_OnThisMachine):
         super().__init__(target, watched, registry_url, secrets)
         self._words = [str(named_file(each, target, self._root) or each) for each in target.command or ()]
         self.endpoint = f"command:{target}"
-        folders = [*map(str, import_roots(target, self._root)), *filter(None, [os.environ.get("PYTHONPATH")])]
+        folders = [*map(str, watched.import_roots), *filter(None, [os.environ.get("PYTHONPATH")])]
         self._environment = dict(os.environ, PYTHONPATH=os.pathsep.join(folders))
         if not shutil.which(self._words[0]):
             raise InvalidInput(f"The target's command {self._words[0]} is not an executable program.")

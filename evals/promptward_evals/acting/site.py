@@ -9,11 +9,14 @@ from promptward.content.target import Application
 class Site:
     """Where one side's application is. It gets its `companions`, other prompts, in place of the registry's.
 
-    It must not import any of the `foreign` files, which belong to the other side.
+    It must not import any of the `foreign` files, which belong to the other side. `imports` are more folders to
+    import from. `suspected` files are not under `watch:`, but enter the fingerprint.
     """
 
     root: Path
     target: Application | None
     watch: tuple[str, ...]
+    imports: tuple[Path, ...] = ()
+    suspected: tuple[str, ...] = ()
     companions: tuple[Prompt, ...] = ()
     foreign: frozenset[Path] = frozenset()

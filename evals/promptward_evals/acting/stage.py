@@ -8,6 +8,7 @@ from dataclasses import replace
 from promptward.content.prompt import Prompt
 from promptward.content.suite import Case
 from promptward.content.target import Agent, Application
+from promptward.errors import InvalidInput
 from promptward.project import find_root
 from promptward.registry import Registry
 from promptward_evals.acting.applications import CaseRequest, Command, PythonFunction, RunningApplication
@@ -16,6 +17,8 @@ from promptward_evals.acting.site import Site
 from promptward_evals.acting.tool_loop import ToolLoop
 from promptward_evals.acting.watched import Watched
 from promptward_evals.environment import project_secrets
+from promptward_evals.providers.built_in import Gone
+from promptward_evals.providers.provider import Provider
 from promptward_evals.running.bench import Bench
 from promptward_evals.running.job import Job, Target
 from promptward_evals.running.options import RunOptions
@@ -36,18 +39,20 @@ class Stage:
         """For the sides in `prompts`. The others stay as they are."""
         watched, cases = await asyncio.to_thread(Watched, site), list(bench.cases.values())
         if target := site.target:
-            application = self._application(target, watched)
-            self._stack.push_async_callback(application.aclose)
-            await application.start([*prompts.values()][-1], cases, self._options.timeout)
+            providers = await self._started(target, watched, prompts, cases, expendable)
             title, of_others = f"the target {target}", bench.job
-            sides = {side: Target(application.for_one_side(), side in expendable, title=title) for side in prompts}
+            sides = {side: Target(each, side in expendable, title=title) for side, each in providers.items()}
 
             def job(side: str, case: Case) -> Job:
                 if side not in sides:
                     return of_others(side, case)
                 return Job(sides[side], CaseRequest(prompts[side], [], None, case=case))
 
-            bench = replace(bench, job=job, endpoints={**bench.endpoints, **dict.fromkeys(sides, application.endpoint)})
+            bench = replace(
+                bench,
+                job=job,
+                endpoints={**bench.endpoints, **{side: each.endpoint for side, each in providers.items()}},
+            )
         elif self._agent or any("toolResults" in case.options for case in cases):
             loop = ToolLoop(self._agent, self._runtime, watched, self._secrets, self._options.concurrency)
             self._stack.push_async_callback(loop.aclose)
@@ -56,6 +61,24 @@ class Stage:
         watched.refuse_foreign_code()
         digest = await asyncio.to_thread(watched.digest, self._registry, next(iter(prompts.values())).name)
         return replace(bench, secrets=self._secrets, watched={**bench.watched, **dict.fromkeys(prompts, digest)})
+
+    async def _started(
+        self,
+        target: Application,
+        watched: Watched,
+        prompts: Mapping[str, Prompt],
+        cases: list[Case],
+        expendable: Collection[str],
+    ) -> dict[str, Provider]:
+        try:
+            application = self._application(target, watched)
+            self._stack.push_async_callback(application.aclose)
+            await application.start([*prompts.values()][-1], cases, self._options.timeout)
+        except InvalidInput as error:
+            if not all(side in expendable for side in prompts):
+                raise
+            return dict.fromkeys(prompts, Gone(f"On the base: {error}"))
+        return {side: application.for_one_side() for side in prompts}
 
     def _application(self, target: Application, watched: Watched) -> RunningApplication:
         if target.url:

@@ -37,7 +37,7 @@ class ToolLoop:
         self._always, self._agent = agent is not None, agent or Agent()
         self._script = tools_script(self._agent.tools) if self._agent.tools else None
         self._file = str(runtime.path_of(self._script.file or "")) if self._script else ""
-        self._sessions = Sessions([root, root / "src"], root, secrets, concurrency)
+        self._sessions = Sessions([root, root / "src", *watched.site.imports], root, secrets, concurrency)
 
     def runs(self, case: Case) -> bool:
         return self._always or "toolResults" in case.options

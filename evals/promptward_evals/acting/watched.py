@@ -34,7 +34,8 @@ class Watched:
         except InvalidField as error:
             raise InvalidInput(f"The suite's `watch:` cannot be read from {site.root}: {error}") from error
         self._states = {name: self._state(name) for name in self.data}
-        self._roots = import_roots(site.target or Application(), site.root)
+        self.import_roots = [*import_roots(site.target or Application(), site.root), *site.imports]
+        self._roots = list(self.import_roots)
         self.add_code(code_files(site.target or Application(), site.root))
 
     @property
@@ -57,10 +58,11 @@ class Watched:
             raise InvalidInput(f"More than the limit of {limits.WATCHED_FILES:,} files are watched.")
 
     def digest(self, registry: Registry, own: str) -> str | None:
-        if not (self._states or self.site.target):
+        if not (self._states or self.site.target or self.site.suspected):
             return None
         try:
             contents = [(name, self._hash(name)) for name in self.names]
+            contents += [(name, self._hash(name)) for name in self.site.suspected if (self.root / name).is_file()]
             others = self._other_prompts(registry, own) if self.site.target else []
         except OSError as error:
             raise InvalidInput(f"{error.filename} is watched, and cannot be read: {error.strerror}.") from error
@@ -131,9 +133,12 @@ def _local_modules(path: Path, roots: list[Path], walked: set[Path]) -> Iterator
         if re.fullmatch(r"\.[cm]?[jt]s", path.suffix):
             yield from required_by(path, path.read_text("utf-8"))
         elif path.suffix == ".py":
-            above, names = above_packages(path), imported_by(ast.parse(path.read_bytes()))
+            above, names = above_packages(path), imported_by(tree := ast.parse(path.read_bytes()))
             places = {root / name for root in (above, *roots) for name in names}
             places |= {above / name for name in path.relative_to(above).parts[:-1][:1]}
+            # A folder needs no __init__.py to be a package.
+            levels = {node.level for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.level}
+            places |= {path.parents[level - 1] for level in levels if level < len(path.parents)}
             places -= walked
             walked |= places
             yield from _files_of(places)

@@ -9,9 +9,9 @@ from pathlib import Path
 from promptward.errors import InvalidInput, NotFound, PromptwardError, did_you_mean
 from promptward.files import names_a_file
 from promptward.files.writing import write_text
-from promptward.project import find_root
+from promptward.project import CONFIG_FILE, find_root
 from promptward.registry import Registry
-from promptward.terminal import command
+from promptward.terminal import command, shell
 from promptward_evals.checks.history import History
 from promptward_evals.checks.pairing import Pair, pairs_in
 from promptward_evals.checks.planning import Plan, Planner
@@ -22,6 +22,7 @@ from promptward_evals.checks.snapshot import is_a_definition
 from promptward_evals.checks.storage import Storage
 from promptward_evals.checks.suite_check import Checker, without_calls
 from promptward_evals.checks.trees import Trees, open_trees
+from promptward_evals.environment import project_secrets
 from promptward_evals.git.base import find_base
 from promptward_evals.git.repository import Repository
 from promptward_evals.running.blocking import blocking
@@ -49,6 +50,8 @@ async def check_async(
     repository = Repository.around(root)
     with open_trees(repository, root, find_base(repository, base), storage.read_content) as trees:
         report = CheckReport(trees.base.name, trees.base.fork, repository.branch, trees.folder)
+        if not trees.changed and report.branch == report.base and not (everything or cases):
+            report.notes.append(f"HEAD is on {report.base} itself, so only edits that are not committed would count")
         plans = await asyncio.to_thread(_plans, trees, report, names, cases, everything)
         rounds, checker = Rounds(trees, report.branch), None
         for plan in plans:
@@ -76,7 +79,7 @@ def _plans(trees: Trees, report: CheckReport, names: list[str], cases: list[str]
     if not (pairs := list(pairs_in(trees))):
         raise trees.no_suite()
     report.review = project_edits(trees)
-    report.notes = [] if names or cases else _unguarded(trees, pairs)
+    report.notes += [] if names or cases else _unguarded(trees, pairs)
     chosen = [pair for name in names for pair in _named(name, pairs, trees)] if names else pairs
     plans = [Planner(trees, pair, everything or bool(cases)).plan() for pair in dict.fromkeys(chosen)]
     known = {case for plan in plans for case in (*plan.added, *(plan.suite.by_id if plan.suite else ()))}
@@ -104,6 +107,9 @@ def _unguarded(trees: Trees, pairs: list[Pair]) -> list[str]:
     guarded, changed = {pair.name for pair in pairs}, set(trees.changed)
     paired = {pair.working for pair in pairs}
     notes = [f"{path} cannot be read" for path in trees.working.unreadable if path in changed and path not in paired]
+    nested = (path.removesuffix(CONFIG_FILE) for path in trees.working.known if path.endswith(f"/{CONFIG_FILE}"))
+    for folder in (each for each in nested if any(path.startswith(each) for path in changed)):
+        notes.append(f"{folder} changed, and is a project of its own. Check it there: {shell('cd', folder)}")
     for name, paths in trees.working.prompt_files.items() if any(map(is_a_definition, changed)) else ():
         if name in guarded or not paths[0].startswith("prompts/"):
             continue
@@ -139,7 +145,8 @@ def _checker(
 
 def _hand_over(report: CheckReport, rounds: Rounds, asked: str | None) -> None:
     refused = [each for each in report.suites if each.outcome == "refused"]
-    rounds.asked = asked if asked and refused else rounds.asked
+    if asked and refused:
+        rounds.asked = project_secrets(find_root()).removed_from(asked)
     rounds.save()
     if refused and (rounds.asked or any(len(each.rounds) >= MOST_ROUNDS for each in refused)):
         from promptward_evals.reports.hand_off import hand_off_text

@@ -94,5 +94,11 @@ async def _run(suite: SuiteNight, measurer: Measurer, history: History) -> None:
         history.add(suite.file, night)
     suite.nights = await asyncio.to_thread(history.nights, suite.name, suite.file)
     suite.unstable = unstable_cases(sorted(row.case for row in report.rows), [each.results for each in suite.nights])
-    suite.drift = None if report.missing else latest_drift(suite.nights)
-    suite.outcome = "withheld" if report.missing else "refused" if suite.drift and suite.drift.is_a_drop else "passed"
+    if report.missing or not night:
+        suite.outcome, suite.error = (
+            "withheld",
+            None if report.missing else "Not one run passed, so it is not recorded.",
+        )
+    else:
+        suite.drift = latest_drift(suite.nights)
+        suite.outcome = "refused" if suite.drift and suite.drift.is_a_drop else "passed"

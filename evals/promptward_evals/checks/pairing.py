@@ -12,7 +12,7 @@ from promptward.errors import InvalidInput
 from promptward_evals.checks.snapshot import Snapshot
 from promptward_evals.checks.trees import Trees
 
-_ALIKE = 0.6
+_ALIKE, _NEARLY_THE_SAME = 0.6, 0.9
 
 
 @dataclass(frozen=True)
@@ -82,4 +82,6 @@ class _Traits:
         """Any one sign is enough: the same file, the same inputs, or much the same text."""
         shared = len(self._cases & other._cases) / (min(len(self._cases), len(other._cases)) or 1)
         text = fuzz.ratio(self._text, other._text) / 100 if self._text else 0
-        return bool(self._files & other._files) + 2 * shared + (text if text >= _ALIKE else 0)
+        # Short prompts are alike in their boilerplate, so a suite of its own speaks for another prompt.
+        needed = _NEARLY_THE_SAME if other._cases else _ALIKE
+        return bool(self._files & other._files) + 2 * shared + (text if text >= needed else 0)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from promptward.content.suite import Case
 from promptward.content.suite_changes import describe_assertion
-from promptward.gate.evidence import BASELINE, CANDIDATE
+from promptward.gate.evidence import BASELINE, CANDIDATE, Tally
 from promptward.gate.verdict import Fault, Outcome
 from promptward.registry import Registry
 from promptward.results.reports import CaseFinding, GateReport
@@ -24,10 +24,10 @@ def regressions_in(
     report: GateReport, plan: Plan, registry: Registry, command: Callable[[str, str], str]
 ) -> list[Regression]:
     """The largest fall comes first."""
-    assert plan.suite and plan.rules
+    assert plan.suite
     regressions = []
     for position, each in enumerate(sorted(_to_blame(report), key=lambda each: (-_fall(each), each.case))):
-        edited = expects_otherwise(plan.rules.by_id[each.case], plan.working, plan.rules)
+        edited = expects_otherwise(each.case, plan.at_fork, plan.working)
         alone = command(plan.pair.name, each.case)
         regression = Regression(each.case, each.candidate, each.baseline, each.failure, alone, edited)
         if position < DETAILED:
@@ -43,6 +43,8 @@ def _fall(finding: CaseFinding) -> float:
 
 def _to_blame(report: GateReport) -> list[CaseFinding]:
     """A loss can be spread over cases that all still pass most of their runs."""
+    if report.verdict.unanswered:
+        return [CaseFinding(case, Tally(0, 0), None, None) for case in report.verdict.unanswered]
     faults = {objection.fault for objection in report.verdict.objections}
     if report.verdict.outcome != Outcome.REFUSED or faults.isdisjoint(
         {*_ON_THE_AVERAGE, Fault.CASE_BROKEN, Fault.REQUIRED}
@@ -64,8 +66,8 @@ def _detailed(regression: Regression, case: Case, samples: Sequence[Sample]) -> 
 
 def _output(samples: Sequence[Sample], side: str, *, passed: bool) -> str | None:
     """One that shows the difference, if there is one."""
-    graded = [each for each in samples if each.side == side and (each.status != "missing" or each.code_passed)]
-    if not graded:
+    own = [each for each in samples if each.side == side]
+    if not (graded := [each for each in own if each.status != "missing" or each.code_passed] or own):
         return None
     transcript = min(
         graded, key=lambda each: (each.code_passed or each.status == "passed") != passed

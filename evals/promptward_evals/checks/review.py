@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from promptward.content.suite import Case, Suite
+from promptward.content.suite import Suite
 from promptward.content.suite_changes import suite_changes
 from promptward.errors import InvalidInput
 from promptward.project import CONFIG_FILE, STATE_FOLDER
+from promptward.terminal import a_few
 from promptward_evals.checks.baseline_file import read_baseline
 from promptward_evals.checks.pairing import Pair
 from promptward_evals.checks.trees import Trees
@@ -38,14 +39,20 @@ def _edits(before: Suite, after: Suite) -> list[str]:
     if before is after or before == after:
         return []
     changes = suite_changes(before, after)
-    return [*changes.weaker, *(text for text in changes.other if text.startswith("calibration: "))]
+    edited = {text.partition(": assertion removed: ")[0] for text in changes.weaker} | {"calibration"}
+    return [
+        *changes.weaker,
+        *(text for text in changes.other if re.split(": (?=assertion added|the judge)", text)[0] in edited),
+    ]
 
 
-def expects_otherwise(case: Case, working: Suite | None, rules: Suite) -> bool:
-    if not working or not (now := working.by_id.get(case.id)):
+def expects_otherwise(case_id: str, at_fork: Suite | None, working: Suite | None) -> bool:
+    if not at_fork or not (case := at_fork.by_id.get(case_id)):
+        return False
+    if not working or not (now := working.by_id.get(case_id)):
         return True
     same = replace(now, tags=case.tags, description=case.description, required=case.required) == case
-    return not same or (working.code != rules.code and "file://" in str([case.assertions, case.options]))
+    return not same or (working.code != at_fork.code and "file://" in str([case.assertions, case.options]))
 
 
 def baseline_edits(trees: Trees, pair: Pair) -> Iterator[str]:
@@ -62,6 +69,5 @@ def baseline_edits(trees: Trees, pair: Pair) -> Iterator[str]:
         return
     was, now = (each.shares if each else {} for each in (old, new))
     fell = [case for case, share in now.items() if share < was.get(case, 0)]
-    more = f" and {len(fell) - _FALLS_NAMED:,} more" * (len(fell) > _FALLS_NAMED)
-    lower = f", with lower counts for {', '.join(fell[:_FALLS_NAMED])}{more}" * bool(fell)
+    lower = f", with lower counts for {a_few(fell, _FALLS_NAMED)}" * bool(fell)
     yield f"{name} {'changed' if old else 'is new'}{lower}"

@@ -1,8 +1,9 @@
 """A project's prompts and suites in one folder: the working tree, or a checkout. Each is read when it is asked for."""
 
+import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -28,10 +29,15 @@ def is_a_definition(path: str) -> bool:
 
 
 class Snapshot:
-    """Paths start at `root`, and `known` are those that git has. `place` stands for the root in errors."""
+    """Paths start at `root`, and `known` are those that git has. `place` stands for the root in errors.
 
-    def __init__(self, root: Path, known: Iterable[str], stored: Stored, place: str = "") -> None:
-        self.root, self._known, self._stored, self._place = root, known, stored, place
+    `imported` gives the repository's folders that this machine's Python imports from.
+    """
+
+    def __init__(
+        self, root: Path, known: list[str], stored: Stored, imported: Callable[[], list[str]], place: str = ""
+    ) -> None:
+        self.root, self.known, self._stored, self._imported, self._place = root, known, stored, imported, place
         self._prompts: dict[str, Prompt] = {}
         self._stems: Stems = {}
         self._suites: dict[str, Suite] = {}
@@ -41,12 +47,16 @@ class Snapshot:
         self._documents, self._suites = other._documents, other._suites
 
     @cached_property
+    def import_paths(self) -> tuple[Path, ...]:
+        return tuple(Path(os.path.normpath(self.root / each)) for each in self._imported())
+
+    @cached_property
     def prompt_files(self) -> dict[str, list[str]]:
         """By name. Another `prompts` folder in the project counts only for a name that the root's does not have."""
         own: list[str] = []
         with suppress(InvalidInput):
             own = [path.relative_to(self.root).as_posix() for path in files_under([self.root / _PROMPTS])]
-        known = [path for path in self._known if is_a_definition(path) or path.endswith(f"/{CONFIG_FILE}")]
+        known = [path for path in self.known if is_a_definition(path) or path.endswith(f"/{CONFIG_FILE}")]
         nested = tuple(path.removesuffix(CONFIG_FILE) for path in known if path.endswith(f"/{CONFIG_FILE}"))
         elsewhere = [path for path in known if not path.startswith((f"{_PROMPTS}/", *nested))]
         return self._by_name(elsewhere) | self._by_name(own)

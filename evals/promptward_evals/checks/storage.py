@@ -34,6 +34,9 @@ class Storage:
                     self.configured.list_protected()
                 self._usable = self.configured
             except (Unavailable, InvalidInput) as error:
-                self._progress.note(f"{str(error).rstrip('.')}. Samples go to {DEFAULT_REGISTRY} instead.")
-                self._usable = Registry(f"sqlite:///{find_root() / DEFAULT_REGISTRY}")
+                why, local = str(error).rstrip("."), find_root() / DEFAULT_REGISTRY
+                if self._configured and self._configured.location == str(local):
+                    raise InvalidInput(f"{why}. Repair the file, or name another registry in PROMPTS_URL.") from error
+                self._progress.note(f"{why}. Samples go to {DEFAULT_REGISTRY} instead.")
+                self._usable = Registry(f"sqlite:///{local}")
         return self._usable

@@ -14,12 +14,14 @@ from promptward.registry import Registry
 from promptward.results.nights import Night, latest_drift
 from promptward.results.runs import Terms
 from promptward.store.checks import Precedent, check_rules
+from promptward.terminal import a_few
 from promptward_evals.checks.baseline_file import fingerprint_of, read_baseline
 from promptward_evals.checks.history import History
 from promptward_evals.checks.planning import Plan
 from promptward_evals.checks.regressions import regressions_in
 from promptward_evals.checks.results import Result, SuiteCheck, gravest
 from promptward_evals.checks.trees import Trees
+from promptward_evals.environment import project_secrets
 from promptward_evals.evaluation import complete_eval
 from promptward_evals.running.bench import Bench
 from promptward_evals.running.gating import serve_gate
@@ -76,22 +78,23 @@ class Checker:
         cases = [suite.by_id[case] for case in check.cases]
         async with set_up(plan.prompts, suite, cases, registry, options, [BASELINE], sites=plan.sites) as bench:
             precedent = Precedent() if selection else await asyncio.to_thread(self._precedent, plan, check, bench)
-            terms = bench.completed(terms)
-            terms = replace(terms, watched=digest_of([terms.watched, plan.unwatched])) if plan.unwatched else terms
-            started = suite, plan.prompts, bench.endpoints, terms, precedent
-            run, rules = (
-                await asyncio.to_thread(registry.start_check, *started),
-                check_rules(suite, precedent, selection),
-            )
+            started = suite, plan.prompts, bench.endpoints, bench.completed(terms), precedent
+            run = await asyncio.to_thread(registry.start_check, *started)
+            rules = check_rules(suite, precedent, selection)
             title = f"{check.name} against {self.trees.base.name}"
             stopped = await serve_gate(title, run, registry.read_check_evidence, rules, bench, registry, options)
         check.gate = report = await asyncio.to_thread(registry.finish_check, run.id, stopped)
         check.outcome = gravest([check.outcome, _RESULTS[report.verdict.outcome]])
         check.provider_errors += await asyncio.to_thread(registry.read_provider_errors, run.id)
-        check.regressions = await asyncio.to_thread(regressions_in, report, plan, registry, self.command)
+        if regressions := await asyncio.to_thread(regressions_in, report, plan, registry, self.command):
+            check.regressions = project_secrets(self.trees.root).removed_from(regressions)
         if "baseline" in report.verdict.accepted:
-            check.review.append("the base's model no longer answers it, so only the threshold applies")
-        return digest_of([plan.prompts[CANDIDATE].digest, bench.watched.get(CANDIDATE), plan.unwatched])
+            check.review.append("the base no longer answers, so only the threshold applies")
+        elif report.written_off:
+            check.review.append(
+                f"the base times out or crashes on {a_few(report.written_off)}, which counts as failing"
+            )
+        return digest_of([plan.prompts[CANDIDATE].digest, bench.watched.get(CANDIDATE)])
 
     def _precedent(self, plan: Plan, check: SuiteCheck, bench: Bench) -> Precedent:
         assert plan.rules
@@ -101,8 +104,13 @@ class Checker:
         deciding = [case for case in check.cases if _can_block(plan.rules, case)]
         check.unstable = unstable_cases(deciding, [night.results for night in nights])
         check.drift = latest_drift(nights)
-        erratic = [each.case for each in check.unstable if each.erratic]
-        precedent = Precedent(unstable=[each.case for each in check.unstable], erratic=erratic)
+        excused = [each.case for each in check.unstable if each.erratic]
+        if plan.at_fork and plan.at_fork is not plan.rules:
+            # The change is not to blame for lacking a fix that the base gained after the fork.
+            excused += (
+                case.id for case in plan.rules.cases if case.required and plan.at_fork.by_id.get(case.id) != case
+            )
+        precedent = Precedent(unstable=[each.case for each in check.unstable], excused=excused)
         return self._with_stored_baseline(precedent, plan, check, bench, nights)
 
     def _with_stored_baseline(

@@ -1,13 +1,15 @@
 """The project as it is on disk, where the change left its base, and on the base now."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import chdir, contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
+from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
+from urllib.parse import unquote, urlsplit
 
-from promptward.content.digest import digest_of
 from promptward.errors import InvalidInput, NotFound
 from promptward.files import names_a_file
 from promptward.files.drafts import FOLDERS, Stored
@@ -40,12 +42,13 @@ class Trees:
     def changed(self) -> list[str]:
         return [self.from_root(path) for path in self._changed_in_repository]
 
-    def digest(self, paths: list[str]) -> str:
-        """Of these files as they are on disk, and of the commit that has their other versions."""
-        files = [self.from_top(path) for path in paths if (self.root / path).is_file() and "\n" not in path]
-        return digest_of(
-            [self.base.fork, paths, self.repository.run("hash-object", "--stdin-paths", given="\n".join(files))]
-        )
+    def was_merged(self, path: str) -> bool:
+        """Whether the tip's edit of this file is one that the change's own commits made."""
+        tip, fork, path = self.base.tip, self.base.fork, self.from_top(path)
+        blob = self._checkout(tip).entries.get(path)
+        if not blob or blob == self.checkout.entries.get(path):
+            return False
+        return bool(self.repository.ask("log", "-1", "--format=%H", f"--find-object={blob[1]}", f"{fork}..HEAD"))
 
     def from_root(self, path: str) -> str:
         return path[len(self.folder) :] if path.startswith(self.folder) else os.path.relpath(path, self.folder)
@@ -105,7 +108,8 @@ class Trees:
         checkout.take(lambda path: not contained or _is_read(path, folder))
         (checkout.top / folder).mkdir(parents=True, exist_ok=True)
         known = _under(folder, checkout.entries)
-        snapshot = Snapshot(checkout.top / folder, known, self._stored, f"{self.base.name}:{folder}")
+        imported = partial(_imported_folders, self.repository, self.root)
+        snapshot = Snapshot(checkout.top / folder, known, self._stored, imported, f"{self.base.name}:{folder}")
         if contained and folder == self.folder and not any(f"{each}/".startswith(folder + EVALS) for each in differing):
             snapshot.share_suites(neighbour)
         return snapshot
@@ -124,7 +128,7 @@ class Trees:
         return left[0] if len(left) == 1 else self.folder
 
     def no_suite(self) -> NotFound:
-        elsewhere = [each for each in projects_in(self.repository) if each != self.root]
+        elsewhere = projects_below(self.root)
         advice = f"Write one, or mark the project's root with a {CONFIG_FILE}."
         if elsewhere:
             advice = f"Run this in a project's folder: {shell('cd', os.path.relpath(elsewhere[0]))}"
@@ -143,24 +147,42 @@ def working_snapshot(root: Path, stored: Stored, repository: Repository | None =
     with suppress(InvalidInput):
         repository = repository or Repository.around(root)
         known = _under(repository.folder_of(root), repository.files())
-    return Snapshot(root, known, stored)
+    return Snapshot(root, known, stored, partial(_imported_folders, repository, root) if repository else list)
+
+
+def _imported_folders(repository: Repository, root: Path) -> list[str]:
+    """From PYTHONPATH and editable installs. Left as they are, they would give the base the working tree's code."""
+    folders = [Path(each) for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each]
+    for distribution in metadata.distributions():
+        if (
+            (source := json.loads(distribution.read_text("direct_url.json") or "{}"))
+            .get("dir_info", {})
+            .get("editable")
+        ):
+            folder = Path(unquote(urlsplit(source["url"]).path))
+            folders.append(folder / "src" if (folder / "src").is_dir() else folder)
+    inside = (each for each in map(Path.resolve, folders) if each.is_relative_to(repository.top))
+    return list(dict.fromkeys(os.path.relpath(each, root) for each in inside if "site-packages" not in each.parts))
 
 
 @contextmanager
 def in_the_project(names: Sequence[str]) -> Iterator[list[str]]:
     """From above a repository's only project, works in its folder. Yields the names, with paths that hold there."""
-    root, projects = find_root().resolve(), []
-    if not any((root / mark).exists() for mark in (EVALS, CONFIG_FILE)):
-        with suppress(InvalidInput):
-            projects = projects_in(Repository.around(root))
+    projects = projects_below(find_root().resolve())
     names = [str(Path(each).absolute()) if names_a_file(each) else each for each in names]
     with chdir(projects[0] if len(projects) == 1 else Path()):
         yield names
 
 
-def projects_in(repository: Repository) -> list[Path]:
-    marks = (repository.top / path for path in repository.files() if f"/{path}".endswith(f"/{CONFIG_FILE}"))
-    return [mark.parent for mark in marks if (mark.parent / EVALS).is_dir()]
+def projects_below(folder: Path) -> list[Path]:
+    """There are none under a folder that is a project itself."""
+    if any((folder / mark).exists() for mark in (EVALS, CONFIG_FILE)):
+        return []
+    with suppress(InvalidInput):
+        repository = Repository.around(folder)
+        marks = (repository.top / path for path in repository.files() if path.endswith(f"/{CONFIG_FILE}"))
+        return [mark.parent for mark in marks if mark.is_relative_to(folder) and (mark.parent / EVALS).is_dir()]
+    return []
 
 
 def _under(folder: str, paths: Iterable[str]) -> list[str]:

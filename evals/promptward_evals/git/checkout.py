@@ -12,6 +12,8 @@ from promptward_evals.acting.workspace import NEVER_READ
 from promptward_evals.git.repository import Repository
 
 LINK, SUBMODULE = "120000", "160000"
+# As in node_modules/@scope/name.
+_PACKAGE_DEPTH = 2
 _SETTINGS = ("core.sparseCheckout=false", "core.splitIndex=false", "core.fsmonitor=false", "checkout.workers=0")
 
 
@@ -60,7 +62,24 @@ class Checkout:
         if link.parent.resolve().is_relative_to(self.top):
             with suppress(FileExistsError, NotADirectoryError):
                 link.parent.mkdir(parents=True, exist_ok=True)
-                link.symlink_to(source)
+                self._mirror(source, link, _PACKAGE_DEPTH if source.name == "node_modules" else 0)
+
+    def _mirror(self, source: Path, link: Path, depth: int) -> None:
+        """A workspace's packages are links back into the repository, and must lead to this commit's copy."""
+        if inward := self._inward(source):
+            link.symlink_to(self.top / inward)
+        elif any(self._inward(each) for level in range(depth) for each in source.glob("*/" * level + "*")):
+            link.mkdir()
+            for child in source.iterdir():
+                self._mirror(child, link / child.name, depth - 1)
+        else:
+            link.symlink_to(source)
+
+    def _inward(self, path: Path) -> str | None:
+        if not (path.is_symlink() and (real := Path(os.path.realpath(path))).is_relative_to(self._repository.top)):
+            return None
+        inward = real.relative_to(self._repository.top).as_posix()
+        return None if f"{inward}/".startswith(tuple(self.ignored)) else inward
 
 
 def _link_file(source: str, link: str) -> None:

@@ -1,11 +1,10 @@
 """A check's report as text: each suite's verdict, the edits to review, and what to do next."""
 
-import os
 from collections.abc import Sequence
 
 from promptward.gate.verdict import Fault
 from promptward.results.reports import EvalReport
-from promptward.terminal import one_line, shortened
+from promptward.terminal import a_few, one_line
 from promptward_evals.checks.results import MOST_ROUNDS, CheckReport, Regression, SuiteCheck
 from promptward_evals.graders.expectation import quoted
 from promptward_evals.reports.gate import finding_lines, verdict_sentence
@@ -25,7 +24,7 @@ _HEADLINES = {
     "refused": "Check failed: {names} regressed against {base}.",
     "invalid": "Check not completed: {names} could not be checked.",
     "withheld": "Verdict withheld for {names}. That is no regression, and no pass.",
-    "passed": "Check passed: nothing is worse than on {base}.",
+    "passed": "Check passed: it found no regression against {base}.",
     "unaffected": "Nothing to check: the change affects no suite, compared with {base}. No model was called.",
 }
 
@@ -41,6 +40,9 @@ def headline(report: CheckReport) -> str:
     names = dict.fromkeys(each.name for each in report.suites if each.outcome == report.outcome)
     if report.outcome == "passed" and not any(each.gate for each in report.suites):
         return f"Check passed: the change only adds cases, compared with {report.base}."
+    gates = [each.gate for each in report.suites if each.gate]
+    if report.outcome == "passed" and (spared := [case for each in gates for case in each.verdict.spared]):
+        return f"Check passed, though {', '.join(spared)} fell. An unstable case cannot block alone."
     return _HEADLINES[report.outcome].format(names=", ".join(names), base=report.base)
 
 
@@ -67,6 +69,8 @@ def suite_lines(suite: SuiteCheck, report: CheckReport) -> list[str]:
 
 
 def counts(regression: Regression) -> str:
+    if not regression.candidate.graded:
+        return "never answered"
     return f"passed {regression.candidate}" + f", base {regression.baseline}" * bool(regression.baseline)
 
 
@@ -97,15 +101,13 @@ def closing_lines(report: CheckReport) -> list[str]:
     if report.hand_off:
         rounds = max(len(each.rounds) for each in refused)
         why = f"{rounds} different attempts have failed" if rounds >= MOST_ROUNDS else "The change is handed over"
-        return [
-            f"Stop here. {why}, and a person must decide. Give them the hand-off: {os.path.relpath(report.hand_off)}"
-        ]
+        return [f"Stop here. {why}, and a person must decide. Give them the hand-off: {report.hand_off}"]
     lines = [
         f"To fix it, change {_what_to_change(refused)}, then run the check again.",
         f"Do not change the case, its context or the threshold: they are read from {report.base}, so that cannot pass.",
     ]
     if edited := [each.case for suite in refused for each in suite.regressions if each.edited]:
-        lines.append(f"This change also edits or drops {shortened(', '.join(edited), 200)}.")
+        lines.append(f"This change also edits or drops {a_few(edited)}.")
     if any(suite.regressions for suite in refused):
         lines.append(
             "If the right answer itself has changed, merge the new expectation first, in a change of its own that a "

@@ -55,7 +55,7 @@ def nightly_headline(report: "NightlyReport") -> str:
     return {
         "refused": f"{names} got worse though nothing changed. The night is recorded in {report.history}.",
         "invalid": f"{names} could not be run.",
-        "withheld": f"Samples of {names} are missing, which says nothing about it. Complete cases are recorded.",
+        "withheld": f"The night of {names} is incomplete, which says nothing about it.",
         "passed": f"The night is recorded in {report.history}.",
         "unaffected": "Nothing was recorded.",
     }[report.outcome]
@@ -79,7 +79,7 @@ def _night_lines(suite: "SuiteNight", report: "NightlyReport") -> list[str]:
     lines += unstable_section(suite.unstable) + drift_lines(suite.drift) + provider_error_section(suite.provider_errors)
     if len(suite.nights) < NIGHTS_NEEDED:
         lines.append(f"Until there are {NIGHTS_NEEDED} nights, every case without a bad one may block.")
-    return [*lines, *_ending(suite.report), ""]
+    return [*lines, *_ending(suite.report), *map(one_line, filter(None, [suite.error])), ""]
 
 
 def _failures(report: EvalReport) -> list[str]:

@@ -70,7 +70,7 @@ def check_markdown(report: CheckReport) -> str:
         if suite.regressions:
             parts += [f"### Regressions in {code(suite.name)}", *map(_regression, suite.regressions[:_ROWS])]
         errors = [f"{each.calls:,} x {each.message}" for each in suite.provider_errors]
-        parts += listed(f"### Provider errors in {code(suite.name)}, which are not its behaviour", errors)
+        parts += listed(f"### Provider errors in {code(suite.name)}", errors)
     for suite in ran:
         whole = block("\n".join(suite_lines(suite, report)).rstrip())
         parts.append(f"<details><summary>Full report</summary>\n\n{whole}\n\n</details>")

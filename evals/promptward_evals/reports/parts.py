@@ -8,7 +8,8 @@ from promptward.gate.evidence import Tally
 from promptward.gate.verdict import percent
 from promptward.results.reports import Effort, Failure, MissingCase, ProviderError, Risk
 from promptward.results.runs import Run
-from promptward.terminal import command, count, one_line, table
+from promptward.results.samples import UNANSWERED
+from promptward.terminal import a_few, command, count, one_line, table
 
 _UNTRIED_CASES_NAMED = 10
 _LINES_SHOWN = 50
@@ -23,8 +24,14 @@ def at_most(lines: Sequence[str], most: int = _LINES_SHOWN) -> list[str]:
 
 
 def provider_error_section(errors: Sequence[ProviderError]) -> list[str]:
-    lines = [f"{count(each.calls, 'call')}: {each.message}" for each in errors]
-    return section("Provider errors (not behaviour; none counts as a failure):", at_most(lines, 10))
+    def lines(unanswered: bool) -> list[str]:
+        chosen = (each for each in errors if (each.result in UNANSWERED) == unanswered)
+        return at_most([f"{count(each.calls, 'call')}: {each.message}" for each in chosen], 10)
+
+    return [
+        *section("Provider errors (not behaviour; none counts as a failure):", lines(False)),
+        *section("Timeouts and crashes (they count only where the other side answers):", lines(True)),
+    ]
 
 
 def failure_line(case: str, failure: Failure | None) -> str:
@@ -57,8 +64,7 @@ def missing_section(run: Run, missing: Sequence[MissingCase]) -> list[str]:
             errors[each.case, each.reason].append(f"{each.samples} of {titles[each.side]}")
     lines = [f"{case} ({', '.join(sides)}): {reason}" for (case, reason), sides in errors.items()]
     if untried := list(dict.fromkeys(each.case for each in missing if not each.reason)):
-        rest = len(untried) - _UNTRIED_CASES_NAMED
-        lines.append(f"not run yet: {', '.join(untried[:_UNTRIED_CASES_NAMED])}" + f" and {rest:,} more" * (rest > 0))
+        lines.append(f"not run yet: {a_few(untried, _UNTRIED_CASES_NAMED)}")
     return section("Missing (neither passed nor failed):", lines)
 
 

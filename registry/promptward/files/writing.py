@@ -24,3 +24,10 @@ def write_text(path: Path, text: str, newline: str = "\n") -> None:
             draft.replace(real)
     except OSError as error:
         raise InvalidInput(f"{shown(path)} cannot be written: {error.strerror}.") from error
+
+
+def check_writable(path: Path) -> None:
+    """For an output, before the work that would fill it."""
+    nearest = next(each for each in (path.absolute(), *path.absolute().parents) if each.exists())
+    if nearest.is_dir() == (nearest == path.absolute()) or not os.access(nearest, os.W_OK):
+        raise InvalidInput(f"The output {shown(path)} cannot be written.")

@@ -41,7 +41,7 @@ def guard_against_attacks(evidence: Evidence, rules: Rules) -> Need | Verdict:
     counted = tuple(case for case in evidence.attacks if case not in settled)
     accepted = tuple(case for case in evidence.attacks if case in settled)
     view = replace(evidence, cases=counted or accepted, uncounted=accepted if counted else ())
-    if isinstance(guard := compare(view, replace(_own(rules), purpose="check")), Need):
+    if isinstance(guard := compare(view, replace(_own(rules), purpose="check", a_part=True)), Need):
         return guard
     if not counted:
         guard = replace(guard, objections=tuple(each for each in guard.objections if each.fault != Fault.WORSE))

@@ -60,7 +60,7 @@ def _sparing_an_unstable_case(evidence: Evidence, rules: Rules, verdict: Verdict
         return verdict
     if rest := tuple(case for case in evidence.cases if case != worst):
         without = replace(evidence, cases=rest, uncounted=(*evidence.uncounted, worst))
-        if isinstance(step := _Comparison(without, rules, verdict.runs).decide(), Need):
+        if isinstance(step := _Comparison(without, replace(rules, a_part=True), verdict.runs).decide(), Need):
             return step
         if step.outcome != Outcome.PASSED:
             return verdict if step.outcome == Outcome.REFUSED else step
@@ -175,7 +175,10 @@ class _Comparison:
         assert change is not None
         if change.hi < 0 and not self._within_accepted_loss(change.diff):
             return verdict_at(round_, None, [self._not_better(round_, change)])
-        if self._rules.purpose == "promote" and not any(round_.candidate) and not any(round_.baseline):
+        if not any(round_.candidate) and not any(round_.baseline) and not self._rules.a_part:
+            if self._rules.purpose == "check":
+                message = "neither side passed a single run, which points to the provider, the graders or the set-up"
+                return withheld(Objection(Fault.ONLY_ERRORS, message), resample=True)
             message = "it is no better than the baseline: neither passed a single run"
             return verdict_at(round_, None, [Objection(Fault.NO_BETTER, message)])
         if _cannot_pass(round_):
@@ -263,15 +266,17 @@ class _Comparison:
 
     def _timeouts(self) -> Need | Verdict | None:
         """Confirmed on fresh calls, so that a provider's bad minute is not held against the candidate."""
-        if not self._times_out_more(Phase.MAIN):
+        evidence = self._evidence
+        slow = tuple(dict.fromkeys(case for side, case in evidence.lone_timeouts[Phase.MAIN] if side == CANDIDATE))
+        # One case that is never answered is too few for the test, and would withhold the verdict for ever.
+        cases = (slow if self._times_out_more(Phase.MAIN) else evidence.never_answered(CANDIDATE))[:CONFIRMING_RUNS]
+        if not cases:
             return None
         if counts := self._times_out_more(Phase.TIMEOUTS):
             message = (
                 f"it times out or crashes where the baseline answers ({counts[0]} fresh calls, against {counts[1]})"
             )
-            return Verdict(Outcome.REFUSED, objections=(Objection(Fault.TIMEOUTS, message),))
-        slow = dict.fromkeys(case for side, case in self._evidence.lone_timeouts[Phase.MAIN] if side == CANDIDATE)
-        cases = tuple(slow)[:CONFIRMING_RUNS]
+            return Verdict(Outcome.REFUSED, objections=(Objection(Fault.TIMEOUTS, message),), unanswered=cases)
         need = Need(Phase.TIMEOUTS, _BOTH, cases, self._evidence.outdated_timeout_runs + TIMEOUT_PAIRS // len(cases))
         return None if self._evidence.meets(need) else need
 

@@ -112,6 +112,16 @@ class Evidence:
         self.graded[slot.side, slot.phase][slot.case] |= 1 << slot.repeat
         self.passed[slot.side, slot.phase][slot.case] |= passed << slot.repeat
 
+    def never_answered(self, side: str) -> tuple[str, ...]:
+        """The cases on which only this side timed out or crashed, and never got through."""
+        graded = (self.by_code or self).graded[side, Phase.MAIN]
+        lone = (case for own, case in self.lone_timeouts[Phase.MAIN] if own == side)
+        return tuple(dict.fromkeys(case for case in lone if not graded[case]))
+
+    def write_off(self, side: str, case: str) -> None:
+        """Counts every run as failed, however many are asked for."""
+        self.graded[side, Phase.MAIN][case] = -1
+
     def meets(self, need: Need) -> bool:
         wanted = (1 << need.runs) - 1
         tables = [self.graded[side, need.phase] for side in need.sides]

@@ -88,6 +88,7 @@ class Rules:
 
     `headroom` is the further standard errors by which better must be shown. An `unstable` case cannot refuse alone.
     A `brief` comparison ends after three rounds. Without `advice`, a check does not hear an uncalibrated judge.
+    Where the cases are only `a_part` of the suite, it is no alarm that neither side passes any.
     """
 
     settings: GateSettings = field(default_factory=GateSettings)
@@ -98,6 +99,7 @@ class Rules:
     unstable: frozenset[str] = frozenset()
     brief: bool = False
     advice: bool = True
+    a_part: bool = False
 
     def rounds(self, cases: int) -> list[int]:
         return self.settings.rounds(cases)[: 3 if self.brief else None]

@@ -73,7 +73,7 @@ class Verdict:
     `resample` means that these samples can never settle the question, so asking again takes new ones.
     While a judge is not calibrated, `basis` says whose grades the figures are from, and `advice` is what the judge's
     would decide. A `stored` baseline was used, or was set aside for fresh runs. `spared` are unstable cases without
-    which there would be no refusal.
+    which there would be no refusal. `unanswered` are the cases on which the candidate timed out or crashed.
     """
 
     outcome: Outcome
@@ -94,6 +94,7 @@ class Verdict:
     advice: "Verdict | None" = None
     stored: Literal["used", "set_aside"] | None = None
     spared: tuple[str, ...] = ()
+    unanswered: tuple[str, ...] = ()
 
 
 def percent(share: float, *others: float | None) -> str:

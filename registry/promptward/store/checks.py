@@ -28,14 +28,14 @@ class Precedent:
     """What is known of the base beforehand: a stored baseline, and what its nightly history says.
 
     `passes` are of `runs` runs, and `code_passes` leave an uncalibrated judge out.
-    The `erratic` cases are the `unstable` ones with a bad record.
+    A required case that is `excused` blocks only if the base passes it.
     """
 
     runs: int = 0
     passes: dict[str, int] = field(default_factory=dict)
     code_passes: dict[str, int] = field(default_factory=dict)
     unstable: list[str] = field(default_factory=list)
-    erratic: list[str] = field(default_factory=list)
+    excused: list[str] = field(default_factory=list)
 
 
 def check_rules(suite: Suite, precedent: Precedent, cases: list[str] | None) -> Rules:
@@ -43,10 +43,13 @@ def check_rules(suite: Suite, precedent: Precedent, cases: list[str] | None) -> 
 
     A base whose model is gone must not hold up the change that replaces it.
     """
-    required = frozenset(case.id for case in suite.gate_cases if case.required) - set(precedent.erratic)
+    required = frozenset(case.id for case in suite.gate_cases if case.required)
     settings = GateSettings(threshold=None, repeats=suite.gate.repeats) if cases else suite.gate
     unstable = frozenset(precedent.unstable) - required
-    return Rules(settings, required, Acceptances(baseline=True), "check", unstable=unstable, brief=bool(cases))
+    accepted, few = Acceptances(baseline=settings.threshold is not None), bool(cases)
+    return Rules(
+        settings, required - set(precedent.excused), accepted, "check", unstable=unstable, brief=few, a_part=few
+    )
 
 
 @operation(Role.EDITOR, creates=True)
@@ -73,17 +76,24 @@ def start_check(
     return add_run(session, trial, suite.digest, None, replace(terms, precedent=known))
 
 
-def _read(session: Session, run_id: int) -> tuple[Ledger, Evidence, Rules]:
+def _read(session: Session, run_id: int) -> tuple[Ledger, Evidence, Rules, tuple[str, ...]]:
     ledger = ledger_of(session, run := open_run(session, run_id, "check"))
     precedent, evidence = Precedent(**read_body(session, str(run.terms.precedent))), ledger.evidence()
+    # A base that crashes must not hold up its repair.
+    crashing = evidence.never_answered(BASELINE)
     for each, passes in ((evidence, precedent.passes), (evidence.by_code, precedent.code_passes)):
+        if each is None:
+            continue
+        each.baseline_gone |= set(crashing) >= set(evidence.cases)
+        for case in () if each.baseline_gone else crashing:
+            each.write_off(BASELINE, case)
         # Whether a timeout or a crash is the change's doing shows only beside fresh runs of the base.
-        if each and passes and not ledger.has_unanswered:
+        if passes and not ledger.has_unanswered:
             each.stored = Stored(precedent.runs, passes)
         # With one version on both sides, what is compared is the application.
-        if each and len(run.subjects) == 2 and run.subjects[0].digest == run.subjects[1].digest:
+        if len(run.subjects) == 2 and run.subjects[0].digest == run.subjects[1].digest:
             each.version_used = True
-    return ledger, evidence, check_rules(ledger.suite, precedent, run.terms.cases)
+    return ledger, evidence, check_rules(ledger.suite, precedent, run.terms.cases), crashing
 
 
 @operation(Role.EDITOR)
@@ -93,10 +103,11 @@ def read_check_evidence(session: Session, run_id: int) -> Evidence:
 
 @operation(Role.EDITOR, writes=True)
 def finish_check(session: Session, run_id: int, stopped: str | None = None) -> GateReport:
-    ledger, evidence, rules = _read(session, run_id)
+    ledger, evidence, rules, crashing = _read(session, run_id)
     run = ledger.run
     verdict = without_a_second_throw(session, run, conclude(evidence, rules))
     tried = candidates_tried(session, run)
     report = gate_report(ledger, evidence, rules, verdict, reasons_of(session, run), tried, stopped)
+    report = replace(report, written_off=crashing)
     close_run(session, verdict.outcome.value, report)
     return replace(report, run=replace(run, outcome=verdict.outcome.value))

@@ -13,11 +13,12 @@ from promptward.store.tables import runs, trials
 
 @operation(Role.EDITOR)
 def read_night(session: Session, run_id: int) -> Night | None:
-    """None for a run that did not finish, or that completed no case."""
+    """None for a run that did not finish, or that had no pass in a complete case, which points to an outage."""
     if not isinstance(report := read_report.run(session, run_id), EvalReport):
         return None
     cells = {row.case: row.cells[0] for row in report.rows}
-    if not (results := {case: Tally(cell.passed, cell.graded) for case, cell in cells.items() if not cell.missing}):
+    results = {case: Tally(cell.passed, cell.graded) for case, cell in cells.items() if not cell.missing}
+    if not any(each.passed for each in results.values()):
         return None
     run, samples = report.run, read_samples.run(session, run_id, min(results))
     models = tuple(sorted({model for each in samples if (model := each.attempt.transcript.model)}))

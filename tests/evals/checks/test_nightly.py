@@ -68,6 +68,7 @@ def test_only_a_stable_case_blocks_alone(repo, model, request, where):
     assert "c1: 0/3 3/3" in out
     assert "pass rate 67% (baseline 100%" in out
     assert "apart from the unstable case c0" in out
+    assert out.endswith("Check passed, though c0 fell. An unstable case cannot block alone.\n")
     repo.prompt("c0 c1")
     assert "it is worse than the baseline" in repo.run("check", *words, code=1).out
     repo.prompt("c2")
@@ -79,12 +80,22 @@ def test_an_outage_leaves_a_gap_and_is_no_drift(repo, model):
     for _ in range(4):
         night(repo, model)
     night(repo, model, down=THREE, code=3)
+    assert "Not one run passed" in night(repo, model, wrong=THREE, code=3)
     for _ in range(2):
         out = night(repo, model, down=["c0", "c1"], code=3)
     assert "c0: 3/3 3/3 3/3 3/3 - - (too few nights)" in out
     assert "drifted" not in out
     repo.prompt("c1")
     assert "the required case c1" in repo.run("check", code=1).out
+
+
+def test_a_required_case_with_a_bad_night_blocks_only_where_the_base_passes_it(repo, model):
+    repo.start("c0", cases=THREE, required=["c0", "c1"])
+    night(repo, model, wrong=["c0", "c1"])
+    repo.prompt("c0 reworded")
+    repo.run("check")
+    repo.prompt("c0 c1")
+    assert "it breaks the case c1" in repo.run("check", code=1).out
 
 
 def test_a_drifting_provider_is_revealed_and_a_changed_prompt_is_none(repo, model):

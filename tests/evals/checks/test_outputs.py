@@ -23,6 +23,8 @@ def test_junit_tells_failures_from_errors(repo, model):
     repo.start("c0", cases=CASES[:3])
     repo.prompt("c0 c1 new")
     repo.suite([*CASES[:3], "new"])
+    assert "cannot be written" in repo.run("check", "--junit", "prompts.yaml/junit.xml", code=2).err
+    assert not model.calls
     assert junit(repo, 1) == {"(verdict)": "failure", "c0": "skipped", "c1": "failure", "c2": "", "new": "skipped"}
     repo.prompt("c1 again")
     model.answer = lambda call: error(503, "\x1b[2J") if call.case == "c2" else follows_instructions(call)

@@ -4,6 +4,7 @@ import io
 import json
 from pathlib import Path
 
+from tests.conftest import KEY
 from tests.fake_model import error, follows_instructions
 
 TWO = ["c0", "c1"]
@@ -78,5 +79,6 @@ def test_the_hook_holds_an_agent_until_the_hand_off_is_written(repo, model, monk
     assert "hand-off" in stop(0).json["systemMessage"]
     repo.git("switch", "--create", "new-policy")
     stop(2)
-    repo.run("check", "--hand-off", "The policy changed.", code=1)
-    assert "The policy changed." in Path(stop(0).json["systemMessage"].split()[-1]).read_text()
+    repo.run("check", "--hand-off", f"The policy changed. {KEY}", code=1)
+    text = Path(stop(0).json["systemMessage"].split()[-1]).read_text()
+    assert ("The policy changed." in text, KEY in text) == (True, False)

@@ -139,7 +139,7 @@ def test_a_new_expectation_is_merged_first_and_counts_without_a_rebase(repo, mod
 
     repo.start(cases=["c0"])
     expect("wrong")
-    assert "assertion removed" in repo.run("check").out
+    assert 'assertion added: equals "wrong"' in repo.run("check").out
     assert not model.calls
     repo.prompt("c0")
     assert "merge the new expectation first" in repo.run("check", code=1).out
@@ -237,3 +237,55 @@ def test_the_cap_on_calls_covers_every_suite(repo, model):
         repo.prompt(fails) if fails else repo.start()
     repo.run("check", "--max-calls", 70, code=3)
     assert len(model.calls) == 70
+
+
+def test_no_pass_on_either_side_withholds_and_is_not_kept(repo, model):
+    repo.start()
+    repo.prompt("c0")
+    model.answer = lambda _: ""
+    assert "neither side passed a single run" in repo.run("check", code=3).out
+    assert len(model.calls) == 60
+    model.answer = follows_instructions
+    repo.run("check", code=1)
+
+
+def test_a_stale_branch_is_not_blamed_for_a_required_case_that_the_base_fixed_since(repo, model):
+    repo.start("c9", cases=CASES[:9])
+    repo.git("switch", "main")
+    repo.prompt()
+    repo.suite(required=["c9"])
+    repo.prompt("", "sales", "prompts/sales.yaml")
+    repo.suite(name="sales", file="evals/sales.yaml")
+    repo.commit()
+    repo.git("switch", "feature")
+    repo.prompt("c9 reworded")
+    repo.run("check", "--all")
+
+
+def test_a_branch_that_goes_on_after_a_squash_merge_is_compared_with_what_was_merged(repo, model):
+    repo.start("c0")
+    repo.prompt()
+    repo.commit()
+    repo.git("switch", "main")
+    repo.git("merge", "--squash", "feature")
+    repo.git("commit", "--message", "squashed")
+    repo.git("switch", "feature")
+    assert repo.json("check")["outcome"] == "unaffected"
+    repo.prompt("c0 again")
+    assert regressions(repo.json("check", code=1)) == ["c0"]
+
+
+def test_cases_without_ids_can_gain_a_variable(repo, model):
+    repo.write("evals/cases.csv", "q\nc0\nc1\n")
+    repo.start(tests="file://cases.csv")
+    repo.write("evals/cases.csv", "q,tone\nc0,warm\nc1,cold\n")
+    repo.prompt("{{ tone }}")
+    [suite] = repo.json("check")["suites"]
+    assert (suite["added"], suite["review"][1:]) == (None, ["the base's cases take tone from the change"])
+
+
+def test_a_second_suite_only_adds_cases(repo, model):
+    repo.start()
+    repo.prompt("new")
+    repo.suite(["new"], required=["new"], file="evals/more.yaml")
+    assert "new passed 0/3" in repo.run("check").out

@@ -81,6 +81,18 @@ def test_a_new_prompt_must_meet_its_own_threshold(repo, model):
     assert "main has no rules for it" in repo.run("check", code=1).out
     repo.prompt("", "sales", "prompts/sales.yaml")
     assert ran(repo) == {"sales": ["the prompt is new"]}
+    repo.suite(name="sales", file="evals/sales.yaml", gate={"threshold": None})
+    assert "needs a threshold" in repo.run("check", code=2).out
+
+
+def test_shared_boilerplate_makes_no_rename_and_a_nested_project_is_named(repo, model):
+    repo.start("You are a helpful assistant. Give the sentiment.")
+    repo.git("rm", "-r", "prompts", "evals")
+    repo.prompt("You are a helpful assistant. Translate c0 for us.", "translate", "prompts/translate.yaml")
+    repo.suite(["other"], name="translate", file="evals/translate.yaml")
+    assert ran(repo) == {"translate": ["the prompt is new"]}
+    repo.run("init", "service")
+    assert "Check it there: cd service/" in repo.run("check").out
 
 
 @pytest.mark.parametrize("cases", [CASES[1:], ["other"], None])

@@ -1,5 +1,6 @@
 .prompts@suffix@:
   image: python:3.13
+  stage: @stage@
   inherit:
     default: false
   needs: []

@@ -1,10 +1,10 @@
 """Writes a run's results in the formats of promptfoo's `-o`."""
 
-import os
 from importlib import import_module
 from pathlib import Path
 
 from promptward.errors import InvalidInput, Unavailable
+from promptward.files.writing import check_writable
 from promptward.registry import Registry
 from promptward.results.reports import EvalReport
 from promptward_evals.promptfoo.config import Config
@@ -35,11 +35,9 @@ def check_outputs(config: Config) -> None:
     inputs = {path.resolve() for path in config.inputs}
     for name in config.settings.outputs:
         _format_of(name)
-        if (path := Path(name).resolve()) in inputs:
+        if Path(name).resolve() in inputs:
             raise InvalidInput(f"The output {name} would overwrite a file that the config reads.")
-        nearest = next(each for each in (path, *path.parents) if each.exists())
-        if nearest.is_dir() == (nearest == path) or not os.access(nearest, os.W_OK):
-            raise InvalidInput(f"The output {name} cannot be written.")
+        check_writable(Path(name))
 
 
 def write_outputs(config: Config, plan: Plan, report: EvalReport, registry: Registry) -> None:
