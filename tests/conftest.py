@@ -7,6 +7,7 @@ from unittest import mock
 import psycopg
 import pytest
 
+from promptward_evals.running import caller
 from tests import llama_server
 from tests.fake_model import FakeModel
 from tests.project import Project
@@ -34,6 +35,11 @@ def _isolated(tmp_path, monkeypatch):
     # Env files add to the environment.
     with mock.patch.dict(os.environ):
         yield
+
+
+@pytest.fixture(autouse=True)
+def _quick_retries(monkeypatch):
+    monkeypatch.setattr(caller, "_FIRST_BACKOFF_SECONDS", 0.001)
 
 
 @pytest.fixture

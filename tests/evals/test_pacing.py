@@ -26,8 +26,7 @@ def test_concurrency_backs_off_to_what_the_provider_allows(sqlite, model, monkey
     assert len(model.calls) < 180
 
 
-def test_concurrency_recovers_once_the_limit_lifts(sqlite, model, monkeypatch):
-    monkeypatch.setattr(caller, "_FIRST_BACKOFF_SECONDS", 0.001)
+def test_concurrency_recovers_once_the_limit_lifts(sqlite, model):
     sqlite.push(), sqlite.suite(cases=[f"c{number}" for number in range(100)])
     inside, seen = set(), []
 

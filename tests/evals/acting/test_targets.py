@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from promptward import Prompt
-from promptward_evals.running import caller
 from tests.conftest import KEY
 from tests.evals.acting.agents import copy_example
 from tests.evals.judge.judging import is_judge
@@ -24,9 +23,7 @@ def reply(q):
 AS_A_COMMAND = "\nimport json, sys\nprint(reply(json.load(sys.stdin)['vars']['q']))"
 
 
-@pytest.fixture(autouse=True)
-def _quick_retries(monkeypatch):
-    monkeypatch.setattr(caller, "_FIRST_BACKOFF_SECONDS", 0.001)
+
 
 
 @pytest.fixture

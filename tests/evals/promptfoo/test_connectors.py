@@ -5,7 +5,6 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 
-from promptward_evals.running import caller
 from tests.fake_model import Raw, error
 from tests.project import wait_until
 
@@ -74,9 +73,8 @@ def test_javascript_providers_and_prompt_functions(sqlite):
 
 
 @pytest.fixture
-def service(sqlite, model, monkeypatch):
+def service(sqlite, model):
     """Runs one case against an HTTP provider, and returns its row."""
-    monkeypatch.setattr(caller, "_FIRST_BACKOFF_SECONDS", 0.001)
 
     def run(reply, code=0, prompt="{{q}}", **config):
         model.answer = lambda call: reply if isinstance(reply, Raw) else Raw(200, reply)

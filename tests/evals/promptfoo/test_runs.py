@@ -5,7 +5,6 @@ import json
 
 import pytest
 
-from promptward_evals.running import caller
 from tests.conftest import KEY
 from tests.fake_model import completion, error
 
@@ -13,8 +12,7 @@ MODEL = "openai:gpt-4o-mini"
 
 
 @pytest.fixture
-def counting(model, monkeypatch):
-    monkeypatch.setattr(caller, "_FIRST_BACKOFF_SECONDS", 0.001)
+def counting(model):
     numbers = itertools.count(1)
     model.answer = lambda call: f"reply {next(numbers)}"
     return model

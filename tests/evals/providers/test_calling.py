@@ -13,15 +13,13 @@ import pytest
 from promptward import limits
 from promptward.registry import Registry
 from promptward_evals import RunOptions, evaluate
-from promptward_evals.running import caller
 from tests.conftest import KEY
 from tests.fake_model import Raw, completion, error
 
 
 @pytest.fixture
-def sample(sqlite, model, monkeypatch):
+def sample(sqlite, model):
     """Runs one sample against a reply."""
-    monkeypatch.setattr(caller, "_FIRST_BACKOFF_SECONDS", 0.001)
     sqlite.push(), sqlite.suite(cases=["a"])
 
     def run(reply, **options):
@@ -202,7 +200,6 @@ def test_bad_credentials_stop_the_run_at_once(sqlite, model):
 
 
 def test_a_dead_server_stops_a_large_run_early(sqlite, model, monkeypatch):
-    monkeypatch.setattr(caller, "_FIRST_BACKOFF_SECONDS", 0.001)
     sqlite.approve(cases=[f"c{number}" for number in range(500)])
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
