@@ -31,7 +31,7 @@ simulate: .venv/.dev
 
 # promptfoo reports usage even when told not to, so it runs where only loopback exists. Needs Linux and Node 24.
 bench: .venv/.dev .peers/node_modules/.bin/promptfoo
-	$(BIN)/python -m compileall -q registry evals cli migrations
+	$(BIN)/python -m compileall -q registry evals server cli migrations
 	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.runner_speed --promptfoo $(word 2,$^)'
 	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.check_speed --promptfoo $(word 2,$^)'
 

@@ -11,6 +11,7 @@ from promptward_evals.running import caller
 from tests import llama_server
 from tests.fake_model import FakeModel
 from tests.project import Project
+from tests.servers import serving
 
 POSTGRES = os.environ.get("TEST_POSTGRES_URL")
 KEY = "sk-planted-0123456789abcdef"
@@ -90,6 +91,14 @@ def postgres(sqlite, monkeypatch):
         monkeypatch.setenv("PROMPTS_URL", sqlite.url)
         yield sqlite
         admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def server(sqlite, monkeypatch):
+    """A server on a thread, without a worker, on a database of its own. The project is its admin."""
+    with serving(f"sqlite:///{sqlite.root}/.server/registry.db") as running:
+        running.use(sqlite, monkeypatch)
+        yield running
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

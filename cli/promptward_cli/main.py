@@ -12,7 +12,21 @@ import typer
 
 from promptward.errors import PromptwardError, Refused, Unavailable
 from promptward_cli import output
-from promptward_cli.commands import cases, checks, diff, evals, judge, labels, promptfoo, runs, start, suites, versions
+from promptward_cli.commands import (
+    cases,
+    checks,
+    diff,
+    evals,
+    judge,
+    labels,
+    migrating,
+    promptfoo,
+    runs,
+    server,
+    start,
+    suites,
+    versions,
+)
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -25,6 +39,8 @@ for command in (
     checks.check,
     checks.nightly,
     evals.promote,
+    evals.follow,
+    evals.cancel,
     labels.rollback,
     labels.label,
     labels.protect,
@@ -37,12 +53,16 @@ for command in (
     versions.unarchive,
     runs.runs,
     runs.show,
+    server.serve,
+    server.worker,
 ):
     app.command({"evaluate": "eval", "list_": "list"}.get(command.__name__))(command)
 app.add_typer(suites.app, name="suite")
 app.add_typer(checks.baseline, name="baseline")
 app.add_typer(cases.app, name="cases")
 app.add_typer(judge.app, name="judge")
+app.add_typer(server.tokens, name="token")
+promptfoo.app.add_typer(migrating.app)
 app.add_typer(promptfoo.app, name="import")
 
 

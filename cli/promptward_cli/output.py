@@ -4,14 +4,13 @@ import json
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass
-from datetime import datetime
 from typing import Any
 
 import typer
 
 from promptward.errors import Unavailable
 from promptward.terminal import printable
+from promptward.wire import plain
 
 REFUSED, BAD_INPUT, WITHHELD, PIPE_CLOSED = 1, 2, 3, 141
 
@@ -42,12 +41,3 @@ def write(text: str) -> None:
 def discard_rest() -> None:
     """After a failed write, what is still buffered would fail again at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def plain(value: Any) -> Any:
-    """One level of a result, for the JSON encoder."""
-    if isinstance(value, datetime):
-        return value.isoformat()
-    if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
-    raise TypeError(f"{type(value).__name__} has no JSON form")

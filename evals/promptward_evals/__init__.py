@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from promptward_evals.evaluation import evaluate, evaluate_async
+from promptward_evals.following import follow, follow_async
 from promptward_evals.linting import lint_suite
 from promptward_evals.promotion import promote, promote_async
 from promptward_evals.running.options import Progress, RunOptions
@@ -31,6 +32,8 @@ __all__ = [
     "check_async",
     "evaluate",
     "evaluate_async",
+    "follow",
+    "follow_async",
     "lint_suite",
     "load_suite",
     "nightly",

@@ -18,6 +18,7 @@ from promptward_evals.reports.gate import gate_text
 from promptward_evals.running.blocking import blocking
 from promptward_evals.running.gating import serve_gate
 from promptward_evals.running.options import RunOptions
+from promptward_evals.running.runner import Runner
 from promptward_evals.running.targets import set_up
 from promptward_evals.suites.working import suite_file
 
@@ -49,5 +50,7 @@ async def _judge(path: Path, registry: Registry | None, options: RunOptions) -> 
             check_rules(suite, Precedent(), None),
         )
         run = await asyncio.to_thread(registry.start_check, suite, prompts, bench.endpoints, terms, Precedent())
-        stopped = await serve_gate(prompt.name, run, registry.read_check_evidence, rules, bench, registry, options)
+        stopped = await serve_gate(
+            prompt.name, Runner(registry, run, bench, options), registry.read_check_evidence, rules
+        )
     return await asyncio.to_thread(registry.finish_check, run.id, stopped)

@@ -39,6 +39,14 @@ class NotFound(InvalidInput):
     """The registry answered that there is no such thing."""
 
 
+class Unauthenticated(InvalidInput):
+    """A server got no token that works."""
+
+
+class TooLarge(InvalidInput):
+    """A request is over a server's limit."""
+
+
 class NoRegistry(NotFound):
     """Nothing has been pushed to this location."""
 

@@ -28,6 +28,10 @@ def state_folder(root: Path, *, create: bool = True) -> Path:
     return folder
 
 
+def is_a_server(url: str) -> bool:
+    return url.lower().startswith(("http://", "https://"))
+
+
 def _url_from_environment() -> str:
     return os.environ.get("PROMPTS_URL", "").strip()
 

@@ -2,56 +2,84 @@
 
 import getpass
 import subprocess
+from copy import copy
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self, cast
 
 from promptward.content.names import LATEST, is_version, version_number
 from promptward.content.prompt import Prompt
 from promptward.errors import InvalidInput
 from promptward.files import names_a_file
-from promptward.project import registry_url
+from promptward.project import is_a_server, registry_url
 from promptward.store import (
     catalogue,
+    changes,
     checks,
     evaluations,
+    imports,
     judging,
     labels,
     nights,
     output_labels,
     promotions,
+    requests,
     rollback,
     runs,
     samples,
     suites,
+    tokens,
     versions,
+    workers,
 )
 from promptward.store.database import Database
 from promptward.store.operation import Actor, Operation, P, R, Role, Session
+
+if TYPE_CHECKING:
+    from promptward.store.remote import Remote
 
 __all__ = ["Actor", "Registry", "Role"]
 
 
 class Registry:
-    """With a database URL, access to the database is the authority, so the default actor may do anything."""
+    """With a database URL, access to the database is the authority, so the default actor may do anything.
 
-    def __init__(self, url: str | None = None, actor: Actor | None = None) -> None:
-        self._database = Database(url := url or registry_url())
-        self._actor = actor or Actor()
-        self.location = self._database.location
+    With a server's URL, the actor is whoever holds the `token`, which defaults to PROMPTS_TOKEN.
+    """
+
+    def __init__(self, url: str | None = None, actor: Actor | None = None, *, token: str | None = None) -> None:
+        url, self._actor = url or registry_url(), actor or Actor()
+        self.is_remote = is_a_server(url)
+        self.backend: Database | Remote
+        if self.is_remote:
+            from promptward.store import remote
+
+            self.backend = remote.Remote(url, token)
+        else:
+            self.backend = Database(url)
+        self.location = self.backend.location
         # For a target's process, which starts in another folder.
         self.url = f"sqlite:///{self.location}" if url.startswith("sqlite") else url
 
+    def acting_as(self, actor: Actor) -> Self:
+        """It shares this one's connections."""
+        other = copy(self)
+        other._actor = actor
+        return other
+
     def call(self, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        self._actor.require(operation.role, operation.run.__name__.replace("_", " "))
+        if not isinstance(self.backend, Database):
+            return cast(R, self.backend.call(operation, args, kwargs))
+        self._actor.require(operation.role, operation.title)
         if operation.writes and self._actor.name is None:
             self._actor = replace(self._actor, name=_local_user())
-        with self._database.transaction(write=operation.writes, create=operation.creates) as connection:
+        with self.backend.transaction(write=operation.writes, create=operation.creates) as connection:
             return operation.run(Session(connection, self._actor, datetime.now(UTC)), *args, **kwargs)
 
     push = versions.push
+    import_prompt = imports.import_prompt
     read_content = versions.read_content
     list_names = catalogue.list_names
     list_versions = catalogue.list_versions
@@ -100,6 +128,25 @@ class Registry:
     label_outputs = output_labels.label_outputs
     read_output_labels = output_labels.read_output_labels
 
+    create_token = tokens.create_token
+    create_first_token = tokens.create_first_token
+    list_tokens = tokens.list_tokens
+    revoke_token = tokens.revoke_token
+    tokens_by_hash = tokens.tokens_by_hash
+    read_marks = changes.read_marks
+    read_moves = changes.read_moves
+
+    request_promotion = requests.request_promotion
+    list_requests = requests.list_requests
+    read_request = requests.read_request
+    cancel_request = requests.cancel_request
+    add_request_events = requests.add_request_events
+    finish_request = requests.finish_request
+    beat = workers.beat
+    forget_worker = workers.forget_worker
+    lease_calls = workers.lease_calls
+    release_calls = workers.release_calls
+
     def push_files(self, *paths: str | Path, message: str = "") -> list[versions.Pushed]:
         """Pushes files or folders, with the tool and fragment files that they use."""
         from promptward.files.drafts import DraftFiles
@@ -120,7 +167,7 @@ class Registry:
         return self.fetch(name, label=which).prompt
 
     def close(self) -> None:
-        self._database.close()
+        self.backend.close()
 
     def __enter__(self) -> Self:
         return self

@@ -72,8 +72,10 @@ def test_results_stored_under_the_first_schema_open_whole(project, model):
     project.release()
     stored = project.json("show", 1)
     project.sql("DROP INDEX replies_by_request")
-    project.sql("DROP TABLE judge_calls")
-    project.sql("DROP TABLE output_labels")
+    first = "contents versions archive_events approvals protected_labels label_events trials subjects runs verdicts"
+    for table in reversed(metadata.tables):
+        if table not in (*first.split(), "attempts", "grades"):
+            project.sql(f"DROP TABLE {table}")
     added = {
         "subjects": "label",
         "attempts": "first_token_ms request_key replayed version_used",

@@ -11,7 +11,7 @@ from promptward.gate.evidence import Slot
 from promptward.registry import Actor, Registry, Role
 from promptward.results.runs import Terms
 from promptward.results.samples import Attempt, Check, Grade, Result, Transcript
-from promptward.store.tables import metadata
+from promptward.store.tables import TRANSIENT, metadata
 from promptward_evals import load_suite, promote
 from tests.evals.judge import judging
 from tests.project import CASES
@@ -38,7 +38,10 @@ def test_raw_sql_cannot_change_or_remove_any_row(project, model):
     judging.labels(project)
     project.run("protect", "eu")
     project.run("archive", "support", project.push("c1"))
-    for table in metadata.tables.values():
+    project.run("token", "create", "web", "--role", "app")
+    project.run("token", "revoke", "web")
+    project.run("cancel", project.run("promote", "support", project.push("c2"), "--detach").out.strip())
+    for table in set(metadata.tables.values()) - set(TRANSIENT):
         before = project.sql(f"SELECT * FROM {table.name}")
         assert before, table.name
         column = table.columns.keys()[-1]

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from promptward.content.names import PRODUCTION, version_number
+from promptward.errors import Refused
+from promptward.terminal import local_time, table
 from promptward_cli import output
 from promptward_cli.arguments import (
     AllRows,
@@ -41,13 +43,18 @@ EnvFiles = Annotated[
 ]
 
 
+def load_environment(files: list[str] | None) -> None:
+    from promptward_evals.environment import load_env_files
+
+    load_env_files([Path(name) for each in files or () for name in each.split(",")], override=True)
+
+
 def run_options(given: Mapping[str, Any]) -> "RunOptions":
     """From the options that the commands which call models share. It loads their environment too."""
     from promptward_cli.progress import terminal_progress
     from promptward_evals import RunOptions
-    from promptward_evals.environment import load_env_files
 
-    load_env_files([Path(name) for each in given["env_files"] or () for name in each.split(",")], override=True)
+    load_environment(given["env_files"])
     names = ("concurrency", "timeout", "max_calls", "stream")
     return RunOptions(
         **{name: given[name] for name in names if given.get(name) is not None}, progress=terminal_progress()
@@ -148,6 +155,7 @@ def promote(
         ),
     ] = None,
     reason: Reason = "",
+    detach: Annotated[bool, typer.Option("--detach", help="Leave it to a worker, and print its request.")] = False,
     concurrency: Concurrency = None,
     timeout: Timeout = None,
     max_calls: MaxCalls = None,
@@ -159,12 +167,51 @@ def promote(
     from promptward_evals import promote
 
     options, registry, number = run_options(context.params), open_registry(), version_number(version)
-    report = promote(name, number, label=label, accept=accept or (), reason=reason, registry=registry, options=options)
+    report = None
+    if not detach:
+        report = promote(
+            name, number, label=label, accept=accept or (), reason=reason, registry=registry, options=options
+        )
+    elif request := registry.request_promotion(name, number, label, accept or (), reason, options.limits):
+        output.note(f"A worker will run it. For the verdict: prompts follow {request.id}")
+        return output.present(
+            as_json, {"request": request.id, "outcome": "requested", "promoted": False}, str(request.id)
+        )
     if report is None:
         data = {"name": name, "version": number, "label": label, "outcome": "unchanged", "promoted": False}
         return output.present(as_json, data, f"Nothing to do: {name} {label} is at v{number}.")
+    return _present_verdict(report, registry.location, as_json)
+
+
+def _present_verdict(report: "GateReport", location: str, as_json: bool) -> None:
     data, text = describe(report)
-    output.present(
-        as_json, data | {"registry": registry.location}, text + f"\nRegistry: {registry.location}" * report.promoted
-    )
+    output.present(as_json, data | {"registry": location}, text + f"\nRegistry: {location}" * report.promoted)
     raise typer.Exit({"passed": 0, "refused": output.REFUSED, "withheld": output.WITHHELD}[report.verdict.outcome])
+
+
+def follow(
+    request: Annotated[int | None, typer.Argument(help="Without one, list the open requests.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Follow a promotion that a worker runs, and exit as `promote` would."""
+    registry = open_registry()
+    if request is None:
+        found = registry.list_requests()
+        rows = (
+            [each.id, local_time(each.at), f"{each.name} v{each.version}", each.terms.label, each.actor]
+            for each in found
+        )
+        return output.present(as_json, found, lambda: table(["request", "when", "version", "label", "who"], rows))
+    from promptward_cli.progress import terminal_progress
+    from promptward_evals import follow
+
+    return _present_verdict(
+        follow(request, registry=registry, progress=terminal_progress()), registry.location, as_json
+    )
+
+
+def cancel(request: Annotated[int, typer.Argument(help="As `promote` printed it.")], as_json: Json = False) -> None:
+    """Stop a promotion that a worker runs. Its samples are kept."""
+    if not open_registry().cancel_request(request):
+        raise Refused(f"Request {request} had ended already. To see how: prompts follow {request}")
+    output.present(as_json, {"request": request, "cancelled": True}, f"Cancelled request {request}. No label moved.")

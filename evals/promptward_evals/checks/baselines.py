@@ -42,7 +42,7 @@ async def update_baselines_async(
     storage = Storage(registry, options.progress)
     snapshot = working_snapshot(root, storage.read_content)
     suites = suites_named(snapshot, [names] if isinstance(names, str) else names, root)
-    measurer, updates = Measurer(snapshot, "baseline", storage.registry, options), []
+    measurer, updates = Measurer(snapshot, "baseline", storage.reachable, options), []
     for path, name in suites.items():
         file = baseline_path(root / path)
         try:

@@ -140,7 +140,7 @@ def _checker(
             file = trees.checkout.top / path
     if file and not file.exists():
         report.notes.append(f"there is no history in {history} yet, so any case may block")
-    return Checker(trees, storage.registry, History(storage.registry, file), options, alone)
+    return Checker(trees, storage.registry, History(storage.reachable, file), options, alone)
 
 
 def _hand_over(report: CheckReport, rounds: Rounds, asked: str | None) -> None:

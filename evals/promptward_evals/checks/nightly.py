@@ -67,7 +67,7 @@ async def nightly_async(
     options, root = (options or RunOptions()).sharing_its_cap(), find_root().resolve()
     storage, repository = Storage(registry, options.progress), Repository.around(root)
     branch, tip = find_tip(repository, base)
-    registry = storage.configured if history is None else storage.registry
+    registry = storage.configured if history is None else storage.reachable
     kept = History(registry, None if history is None else Path(history))
     report = NightlyReport(branch, tip, str(history or registry.location), [])
     with open_trees(repository, root, Base(branch, tip, tip), storage.read_content) as trees:

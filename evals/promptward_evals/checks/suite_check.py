@@ -26,6 +26,7 @@ from promptward_evals.evaluation import complete_eval
 from promptward_evals.running.bench import Bench
 from promptward_evals.running.gating import serve_gate
 from promptward_evals.running.options import RunOptions
+from promptward_evals.running.runner import Runner
 from promptward_evals.running.targets import set_up
 
 _RESULTS: dict[Outcome, Result] = {Outcome.PASSED: "passed", Outcome.REFUSED: "refused", Outcome.WITHHELD: "withheld"}
@@ -82,7 +83,9 @@ class Checker:
             run = await asyncio.to_thread(registry.start_check, *started)
             rules = check_rules(suite, precedent, selection)
             title = f"{check.name} against {self.trees.base.name}"
-            stopped = await serve_gate(title, run, registry.read_check_evidence, rules, bench, registry, options)
+            stopped = await serve_gate(
+                title, Runner(registry, run, bench, options), registry.read_check_evidence, rules
+            )
         check.gate = report = await asyncio.to_thread(registry.finish_check, run.id, stopped)
         check.outcome = gravest([check.outcome, _RESULTS[report.verdict.outcome]])
         check.provider_errors += await asyncio.to_thread(registry.read_provider_errors, run.id)

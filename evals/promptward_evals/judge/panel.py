@@ -105,7 +105,7 @@ class Panel:
                 wanted, self._wanted = list(self._wanted), set()
                 with suppress(NoRegistry):
                     kept = await asyncio.to_thread(self._registry.kept_votes, wanted, recent=self._recent)
-                    self.used.update(kept)
+                    self.used.update(((key, n), vote) for key, votes in kept.items() for n, vote in votes.items())
 
     async def _vote(self, juror: Juror, question: Question, job: Job, case: Case, key: tuple[str, int]) -> str | None:
         """Returns why the vote is missing, if it is."""

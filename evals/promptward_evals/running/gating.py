@@ -1,37 +1,39 @@
 """Collects what the gate asks for, until it has a verdict or a need cannot be met."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
 
 from promptward.gate.decision import most_samples, needs
 from promptward.gate.evidence import Evidence, Need, Phase
 from promptward.gate.rules import Rules
-from promptward.registry import Registry
-from promptward.results.runs import Run
 from promptward.terminal import count
 from promptward_evals.running.bench import Bench
 from promptward_evals.running.options import RunOptions
 from promptward_evals.running.runner import Runner
 
 
-async def serve_gate(
-    title: str,
-    run: Run,
-    look: Callable[[int], Evidence],
-    rules: Rules,
-    bench: Bench,
-    registry: Registry,
-    options: RunOptions,
-) -> str | None:
-    """Returns why the runner gave up early, if it did."""
-    runner, rounds, announced = Runner(registry, run, bench, options), needs(lambda: look(run.id), rules), False
+async def gate_batches(
+    title: str, runner: Runner, look: Callable[[int], Evidence], rules: Rules, *, brief: bool = False
+) -> AsyncGenerator[None]:
+    """Yields before each batch of calls. A batch is a round, or with `brief` some seconds of one."""
+    run, options, announced = runner.run, runner.options, False
+    rounds = needs(lambda: look(run.id), rules)
     while step := await asyncio.to_thread(lambda: next(rounds, None)):
         need, evidence = step
         slots = list(evidence.lacking(need))
         if not announced:
-            options.progress.note(f"Run {run.id}: {title}, {_plan(evidence, rules, len(slots), bench, options)}")
+            options.progress.note(f"Run {run.id}: {title}, {_plan(evidence, rules, len(slots), runner.bench, options)}")
             announced = True
-        await runner.collect(_title(need), slots, by_code=need.by_code, screening=need.screening)
+        async with aclosing(runner.batches(_title(need), slots, need.by_code, need.screening, brief)) as batches:
+            async for _ in batches:
+                yield
+
+
+async def serve_gate(title: str, runner: Runner, look: Callable[[int], Evidence], rules: Rules) -> str | None:
+    """Returns why the runner gave up early, if it did."""
+    async for _ in gate_batches(title, runner, look, rules):
+        pass
     return runner.stopped
 
 

@@ -2,7 +2,10 @@
 
 import asyncio
 import itertools
-from collections.abc import Iterator, Sequence
+import math
+import time
+from collections import deque
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -21,10 +24,22 @@ from promptward_evals.running.job import Job
 from promptward_evals.running.options import RunOptions
 from promptward_evals.running.writer import Writer
 
+_BATCH_SECONDS = 10
+# A batch ends with some of its workers idle, so each takes at least this many slots.
+_BATCH_TURNS = 10
+
+
+def _batch_of(queue: deque[Slot], seconds: float, fewest: int) -> Iterator[Slot]:
+    deadline = time.monotonic() + seconds
+    for taken in range(len(queue)):
+        if taken >= fewest and time.monotonic() > deadline:
+            return
+        yield queue.popleft()
+
 
 class Runner:
     def __init__(self, registry: Registry, run: Run, bench: Bench, options: RunOptions) -> None:
-        self._registry, self._run, self._bench, self._options = registry, run, bench, options
+        self._registry, self.run, self.bench, self.options = registry, run, bench, options
         self._numbers, self._caller = itertools.count(1), Caller(options)
         self._writer = Writer(registry, run.id, options.progress, bench.secrets)
         self._source, self._in_a_gate, self._panel = run.terms.judge_source, run.kind != "eval", None
@@ -35,17 +50,21 @@ class Runner:
 
     @property
     def stopped(self) -> str | None:
-        secrets, why = self._bench.secrets, self._caller.stopped
+        secrets, why = self.bench.secrets, self._caller.stopped
         return secrets.removed_from(why) if secrets and why else why
 
-    async def collect(
-        self, title: str, slots: Sequence[Slot], *, by_code: bool = False, screening: bool = False
-    ) -> None:
-        """Returns once all that arrived is stored, even when cancelled. With `by_code`, the judge is not asked."""
+    async def collect(self, title: str, slots: Sequence[Slot]) -> None:
+        async for _ in self.batches(title, slots):
+            pass
+
+    async def batches(
+        self, title: str, slots: Sequence[Slot], by_code: bool = False, screening: bool = False, brief: bool = False
+    ) -> AsyncGenerator[None]:
+        """Yields before each. All that arrived is stored, even when cancelled. With `by_code`, no judge is asked."""
         if not slots or self.stopped:
             return
         self._caller.screening, self._caller.paused = screening, False
-        replies = await asyncio.to_thread(self._registry.ungraded_replies, self._run.id)
+        replies = await asyncio.to_thread(self._registry.ungraded_replies, self.run.id)
         self._ungraded = {attempt.slot: (attempt, checks) for attempt, checks in replies}
         # What is left of such a reply might pass where the whole would fail. A judge never sees the whole.
         seen = {
@@ -53,24 +72,34 @@ class Runner:
             for a, checks in replies
             if not checks
         }
-        if self._bench.secrets and (cut := {slot for slot, parts in seen.items() if REDACTED in str(parts)}):
+        if self.bench.secrets and (cut := {slot for slot, parts in seen.items() if REDACTED in str(parts)}):
             fresh = "an edit to the cases or the code" if self._in_a_gate else "a fresh run"
-            self._options.progress.note(f"Replies that were stored without a secret stay missing until {fresh}.")
+            self.options.progress.note(f"Replies that were stored without a secret stay missing until {fresh}.")
             slots = [slot for slot in slots if slot not in cut]
-        queue = iter(slots)
-        self._options.progress.begin(title, len(slots))
-        await self._writer.serve([self._work(queue, by_code) for _ in slots[: self._options.concurrency]])
+        queue, workers = deque(slots), self.options.concurrency
+        for number in itertools.count():
+            if not queue or self._is_halted:
+                return
+            yield
+            if number == 0:
+                self.options.progress.begin(title, len(slots))
+            batch = _batch_of(queue, _BATCH_SECONDS if brief else math.inf, _BATCH_TURNS * workers)
+            await self._writer.serve([self._work(batch, by_code) for _ in range(min(workers, len(queue)))])
+
+    @property
+    def _is_halted(self) -> bool:
+        return self._caller.paused or bool(self.stopped and not (self._ungraded or self.bench.replays))
 
     async def _work(self, queue: Iterator[Slot], by_code: bool) -> None:
         for count, slot in enumerate(queue, 1):
-            if self._caller.paused or (self.stopped and not (self._ungraded or self._bench.replays)):
+            if self._is_halted:
                 return
-            case = self._bench.cases[slot.case]
-            job = self._bench.job(slot.side, case)
+            case = self.bench.cases[slot.case]
+            job = self.bench.job(slot.side, case)
             attempt, checks = self._ungraded.pop(slot, (None, None))
             if attempt := attempt or self._replay(slot, job) or await self._reply(slot, job, case):
                 await self._grade(case, job, attempt, self._judging(slot, by_code, checks))
-            self._options.progress.advance()
+            self.options.progress.advance()
             await self._writer.keep_pace()
             if count % 64 == 0:
                 # A provider that answers at once would otherwise starve the writer and Ctrl-C.
@@ -83,15 +112,15 @@ class Runner:
         return Judging(partial(self._panel.assess, scope), self._source, self._in_a_gate, checks)
 
     async def _grade(self, case: Case, job: Job, attempt: Attempt, judging: Judging) -> None:
-        grades = await self._bench.grader.grade(case, job.request, attempt, job.target.transform, judging)
-        if self._bench.secrets:
-            grades = self._bench.secrets.traces_removed_from(grades, str(attempt.transcript))
+        grades = await self.bench.grader.grade(case, job.request, attempt, job.target.transform, judging)
+        if self.bench.secrets:
+            grades = self.bench.secrets.traces_removed_from(grades, str(attempt.transcript))
         self._writer.grades += grades
 
     def _replay(self, slot: Slot, job: Job) -> Attempt | None:
-        if not (cached := self._bench.replays.get(job.key(slot.repeat) or "")):
+        if not (cached := self.bench.replays.get(job.key(slot.repeat) or "")):
             return None
-        own = {"run_id": self._run.id, "number": next(self._numbers), "slot": slot, "at": datetime.now(UTC)}
+        own = {"run_id": self.run.id, "number": next(self._numbers), "slot": slot, "at": datetime.now(UTC)}
         # Without a key, so that replaying a reply does not keep it in the cache for longer.
         self._writer.attempts.append(attempt := replace(cached, **own, request_key=None, replayed=True))  # type: ignore[arg-type]
         return attempt
@@ -101,7 +130,7 @@ class Runner:
 
         def record(reply: Reply) -> None:
             attempt = Attempt(
-                self._run.id,
+                self.run.id,
                 next(self._numbers),
                 slot,
                 reply.result,
@@ -119,6 +148,6 @@ class Runner:
             # Queued before it is graded, so that a kill during grading does not cost the call again.
             self._writer.attempts.append(attempt)
 
-        if (loop := self._bench.loops.get(slot.side)) and loop.runs(case):
+        if (loop := self.bench.loops.get(slot.side)) and loop.runs(case):
             return made[-1] if await loop.run(case, job, self._caller, record) else None
         return made[-1] if await self._caller.call(job, record) else None

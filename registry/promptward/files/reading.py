@@ -41,9 +41,9 @@ def read_document(path: Path, *, lenient: bool = False) -> Document:
     return parse_yaml(read_bytes(path), path, lenient=lenient)
 
 
-def is_too_deep(value: Any) -> bool:
+def is_too_deep(value: Any, most: int = limits.NESTING) -> bool:
     level = [value]
-    for _ in range(limits.NESTING + 1):
+    for _ in range(most + 1):
         if not (level := [each for each in level if isinstance(each, dict | list)]):
             return False
         level = [item for each in level for item in (each.values() if isinstance(each, dict) else each)]
@@ -62,6 +62,18 @@ def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
     except RecursionError:
         pass
     raise InvalidInput(f"{shown(path)}:{first_line}: nested deeper than the limit of {limits.NESTING}.")
+
+
+def parse_json_body(body: bytes) -> Any:
+    """A request wraps values that may themselves be nested to the limit."""
+    try:
+        if not is_too_deep(value := json.loads(body, parse_constant=_finite, parse_float=_finite), 2 * limits.NESTING):
+            return value
+    except ValueError as error:
+        raise InvalidInput(f"The body is not valid JSON: {error}.") from error
+    except RecursionError:
+        pass
+    raise InvalidInput(f"The body is nested deeper than the limit of {2 * limits.NESTING}.")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from promptward.content.digest import digest_of
 from promptward.content.prompt import Prompt
+from promptward.errors import InvalidInput
 
 SAMPLES_KEPT = timedelta(days=7)
 
@@ -37,6 +38,27 @@ class Subject:
     @property
     def title(self) -> str:
         return self.label or (f"v{self.version}" if self.version else f"file:{self.digest[:6]}")
+
+
+@dataclass(frozen=True)
+class RunLimits:
+    """`timeout` is in seconds, for one call. `max_calls` counts retries too.
+
+    With `stream`, replies are streamed and the time to first token is measured.
+    """
+
+    concurrency: int = 8
+    timeout: float = 120
+    max_calls: int | None = None
+    stream: bool = False
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.concurrency <= 1000:
+            raise InvalidInput("The concurrency should be from 1 to 1000.")
+        if not 0 < self.timeout <= 86_400:
+            raise InvalidInput("The timeout should be a number of seconds above 0, and at most a day.")
+        if (self.max_calls or 0) < 0:
+            raise InvalidInput("The cap on calls should not be negative.")
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def check_rules(suite: Suite, precedent: Precedent, cases: list[str] | None) -> 
     )
 
 
-@operation(Role.EDITOR, creates=True)
+@operation(Role.EDITOR, creates=True, served=False)
 def start_check(
     session: Session,
     suite: Suite,
@@ -96,12 +96,12 @@ def _read(session: Session, run_id: int) -> tuple[Ledger, Evidence, Rules, tuple
     return ledger, evidence, check_rules(ledger.suite, precedent, run.terms.cases), crashing
 
 
-@operation(Role.EDITOR)
+@operation(Role.EDITOR, served=False)
 def read_check_evidence(session: Session, run_id: int) -> Evidence:
     return _read(session, run_id)[1]
 
 
-@operation(Role.EDITOR, writes=True)
+@operation(Role.EDITOR, writes=True, served=False)
 def finish_check(session: Session, run_id: int, stopped: str | None = None) -> GateReport:
     ledger, evidence, rules, crashing = _read(session, run_id)
     run = ledger.run

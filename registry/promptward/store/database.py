@@ -154,6 +154,7 @@ def _parse(url: str) -> sa.URL:
         return parsed.set(drivername="sqlite")
     # The URL is not repeated, because a malformed one may show its password.
     raise InvalidInput(
-        "The registry's URL should be sqlite:///path/to/file.db or postgresql://user:password@host/database "
-        "(with any @ in the password written as %40). Check PROMPTS_URL and prompts.yaml."
+        "The registry's URL should be sqlite:///path/to/file.db, https://host "
+        "or postgresql://user:password@host/database (with any @ in the password written as %40). "
+        "Check PROMPTS_URL and prompts.yaml."
     )

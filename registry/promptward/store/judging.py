@@ -9,6 +9,7 @@ from promptward.results.runs import SAMPLES_KEPT, Run
 from promptward.results.samples import JudgeCall, Result
 from promptward.store.inserts import insert_new
 from promptward.store.operation import Role, Session, operation
+from promptward.store.runs import open_run
 from promptward.store.tables import judge_calls
 
 _QUESTIONS_A_QUERY = 5_000
@@ -30,23 +31,27 @@ class Vote(NamedTuple):
 @operation(Role.EDITOR, creates=True)
 def record_judge_calls(session: Session, calls: Sequence[JudgeCall]) -> None:
     """Recording a batch again changes nothing."""
-    columns = judge_calls.c.keys()
-    insert_new(session.connection, judge_calls, [{name: getattr(call, name) for name in columns} for call in calls])
+    for run_id in {call.run_id for call in calls if call.run_id is not None}:
+        open_run(session, run_id)
+    columns, origin = judge_calls.c.keys()[:-1], {"origin": session.actor.origin}
+    rows = [{name: getattr(call, name) for name in columns} | origin for call in calls]
+    insert_new(session.connection, judge_calls, rows)
 
 
 @operation(Role.EDITOR)
-def kept_votes(session: Session, questions: Sequence[str], *, recent: bool = False) -> dict[tuple[str, int], Vote]:
-    """The first of each question and vote.
+def kept_votes(session: Session, questions: Sequence[str], *, recent: bool = False) -> dict[str, dict[int, Vote]]:
+    """The first of each question and vote. A worker takes only those of workers, since anyone can upload one.
 
     A gate takes only `recent` ones, or a judge that has drifted would grade the baseline then and the candidate now.
     So does a calibration, which must measure the judge as it is today.
     """
-    votes: dict[tuple[str, int], Vote] = {}
+    votes: dict[str, dict[int, Vote]] = {}
+    query = _VOTES.where(judge_calls.c.origin == "worker") if session.actor.origin == "worker" else _VOTES
     for start in range(0, len(questions), _QUESTIONS_A_QUERY):
-        rows = session.connection.execute(_VOTES, {"questions": questions[start : start + _QUESTIONS_A_QUERY]})
+        rows = session.connection.execute(query, {"questions": questions[start : start + _QUESTIONS_A_QUERY]})
         for question, vote, verdict, cost, latency_ms, at in rows.all():
             if not recent or session.now - at < SAMPLES_KEPT:
-                votes.setdefault((question, vote), Vote(verdict, cost, latency_ms))
+                votes.setdefault(question, {}).setdefault(vote, Vote(verdict, cost, latency_ms))
     return votes
 
 

@@ -6,14 +6,16 @@ from datetime import datetime
 from enum import IntEnum
 from functools import cached_property, wraps
 from types import MethodType
-from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, TypeVar
 
 from sqlalchemy import Connection
 
-from promptward.errors import Forbidden
+from promptward.errors import Forbidden, InvalidInput
+from promptward.results.runs import Origin
 
 P = ParamSpec("P")
 R = TypeVar("R")
+RoleName = Literal["app", "editor", "reviewer", "admin"]
 
 
 class Role(IntEnum):
@@ -24,19 +26,28 @@ class Role(IntEnum):
     REVIEWER = 3
     ADMIN = 4
 
+    @property
+    def word(self) -> str:
+        return self.name.lower()
+
+    @classmethod
+    def named(cls, word: str) -> "Role":
+        if word.upper() not in cls.__members__:
+            raise InvalidInput(f"{word!r} is not a role. Use {', '.join(each.word for each in cls)}.")
+        return cls[word.upper()]
+
 
 @dataclass(frozen=True)
 class Actor:
-    """Without a name, the actor is this machine's git or OS user."""
+    """Without a name, the actor is this machine's git or OS user. `origin` is that of the samples it records."""
 
     name: str | None = None
     role: Role = Role.ADMIN
+    origin: Origin = "local"
 
     def require(self, role: Role, action: str) -> None:
         if self.role < role:
-            raise Forbidden(
-                f"It takes the {role.name.lower()} role to {action}, and yours is {self.role.name.lower()}."
-            )
+            raise Forbidden(f"It takes the {role.word} role to {action}, and yours is {self.role.word}.")
 
 
 @dataclass(frozen=True)
@@ -62,6 +73,15 @@ class Operation(Generic[P, R]):
     role: Role
     writes: bool
     creates: bool
+    served: bool
+
+    @property
+    def name(self) -> str:
+        return self.run.__name__
+
+    @property
+    def title(self) -> str:
+        return self.name.replace("_", " ")
 
     def __get__(self, registry: Caller | None, _: type | None = None) -> Callable[P, R]:
         return self._method if registry is None else MethodType(self._method, registry)
@@ -78,7 +98,7 @@ class Operation(Generic[P, R]):
 
 
 def operation(
-    role: Role, *, writes: bool = False, creates: bool = False
+    role: Role, *, writes: bool = False, creates: bool = False, served: bool = True
 ) -> Callable[[Callable[Concatenate[Session, P], R]], Operation[P, R]]:
-    """Only an operation that `creates` may bring a registry into being."""
-    return lambda function: Operation(function, role, writes or creates, creates)
+    """Only an operation that `creates` may bring a registry into being. A server offers those that are `served`."""
+    return lambda function: Operation(function, role, writes or creates, creates, served)

@@ -48,6 +48,10 @@ class Matchup:
     def sides(self) -> dict[str, Prompt]:
         return {BASELINE: self.baseline, CANDIDATE: self.candidate} if self.baseline else {CANDIDATE: self.candidate}
 
+    def terms(self, timeout: float, accept: Sequence[str], reason: str) -> Terms:
+        repeats = self.suite.gate.repeats
+        return Terms(timeout, repeats, None, self.label, self.label_event, self.approval.id, list(accept), reason)
+
 
 def rules_of(suite: Suite, accept: Sequence[str]) -> Rules:
     cases = suite.gate_cases
@@ -76,10 +80,7 @@ def read_matchup(session: Session, name: str, version: int, label: str = PRODUCT
     return Matchup(candidate, baseline, label, event.id if event else None, suite, approval)
 
 
-@operation(Role.EDITOR, writes=True)
-def start_promotion(session: Session, name: str, version: int, endpoints: Mapping[str, str], terms: Terms) -> Run:
-    """Takes up the trial with the same fingerprint if there is one, so that asking again is no second throw."""
-    matchup = read_matchup.run(session, name, version, terms.label or PRODUCTION)
+def check_terms(session: Session, matchup: Matchup, terms: Terms) -> None:
     name, suite = matchup.candidate.name, matchup.suite
     if (terms.label_event, terms.approval) != (matchup.label_event, matchup.approval.id):
         raise Conflict(f"The label or the approved suite of {name} changed meanwhile. Run the command again.")
@@ -94,6 +95,14 @@ def start_promotion(session: Session, name: str, version: int, endpoints: Mappin
         raise InvalidInput(
             f"--timeout must exceed the suite's latency limit of {limit:,g} ms, or it would hide slow calls."
         )
+
+
+@operation(Role.EDITOR, writes=True, served=False)
+def start_promotion(session: Session, name: str, version: int, endpoints: Mapping[str, str], terms: Terms) -> Run:
+    """Takes up the trial with the same fingerprint if there is one, so that asking again is no second throw."""
+    matchup = read_matchup.run(session, name, version, terms.label or PRODUCTION)
+    name, suite = matchup.candidate.name, matchup.suite
+    check_terms(session, matchup, terms)
     sides = [Subject.of(side, prompt, endpoints[side]) for side, prompt in matchup.sides.items()]
     # A version that was rolled back has shown its old samples to be misleading.
     trails = (trail(history.run(session, name, label)) for label in list_protected.run(session))
@@ -112,12 +121,12 @@ def _evidence(session: Session, ledger: Ledger) -> Evidence:
     return ledger.evidence(candidate.breaks_callers_of(*baseline) if baseline else ())
 
 
-@operation(Role.EDITOR)
+@operation(Role.EDITOR, served=False)
 def read_evidence(session: Session, run_id: int) -> Evidence:
     return _evidence(session, ledger_of(session, open_run(session, run_id, "promote")))
 
 
-@operation(Role.EDITOR, writes=True)
+@operation(Role.EDITOR, writes=True, served=False)
 def finish_promotion(session: Session, run_id: int, stopped: str | None = None) -> GateReport:
     """`stopped` says why the runner gave up early. It is shown, and decides nothing."""
     run = open_run(session, run_id, "promote")

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from promptward.content.names import check_name
 from promptward.content.suite import Suite
-from promptward.errors import InvalidInput, NotFound
+from promptward.errors import Forbidden, InvalidInput, NotFound
 from promptward.results.reports import EvalReport, GateReport
 from promptward.results.runs import SAMPLES_KEPT, Run, RunKind, Subject, Terms
 from promptward.store.operation import Role, Session, operation
@@ -19,12 +19,12 @@ _last_suite: tuple[str, Suite] | None = None
 
 
 def kept_trial(session: Session, kind: RunKind, name: str, fingerprint: str) -> int | None:
-    """The newest trial whose samples still count."""
+    """The newest trial whose samples still count. A worker takes up only what workers began."""
     query = sa.select(sa.func.max(trials.c.id)).where(
         trials.c.name == name,
         trials.c.fingerprint == fingerprint,
         trials.c.kind == kind,
-        trials.c.origin != "uploaded",
+        trials.c.origin == session.actor.origin,
         trials.c.at > session.now - SAMPLES_KEPT,
     )
     trial: int | None = session.connection.scalar(query)
@@ -32,7 +32,8 @@ def kept_trial(session: Session, kind: RunKind, name: str, fingerprint: str) -> 
 
 
 def add_trial(session: Session, kind: RunKind, name: str, fingerprint: str, sides: Sequence[Subject]) -> int:
-    values = {"kind": kind, "name": name, "fingerprint": fingerprint, "origin": "local", "at": session.now}
+    values = {"kind": kind, "name": name, "fingerprint": fingerprint, "at": session.now}
+    values["origin"] = session.actor.origin
     trial: int = session.connection.execute(trials.insert().returning(trials.c.id), values).scalar_one()
     rows = [{"trial_id": trial, "position": position, **vars(subject)} for position, subject in enumerate(sides)]
     session.connection.execute(subjects.insert(), rows)
@@ -49,6 +50,8 @@ def open_run(session: Session, run_id: int, *kinds: RunKind) -> Run:
     run = read_run.run(session, run_id)
     if run.outcome is not None or (kinds and run.kind not in kinds):
         raise InvalidInput(f"Run {run_id} is not an open {kinds[0] if kinds else run.kind} run.")
+    if session.actor.origin == "uploaded" and (run.origin, run.actor) != ("uploaded", session.actor.name):
+        raise Forbidden(f"Run {run_id} is not an eval of yours. A promotion takes samples only from a worker.")
     return run
 
 

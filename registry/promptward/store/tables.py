@@ -125,5 +125,17 @@ judge_calls = _table(
     output_tokens=Integer,
     cost=Double,
     at=Moment,
+    origin=Text,
 )
 output_labels = _table("output_labels", id=Integer, name=Text, example=JSON, passed=Boolean, **_WHO_AND_WHEN)
+tokens = _table("tokens", id=Integer, name=Text, role=Text, hash=Text, expires=Moment, **_WHO_AND_WHEN)
+token_revocations = _table("token_revocations", token_id=Integer, **_WHO_AND_WHEN)
+gate_requests = _table(
+    "gate_requests", id=Integer, name=Text, version=Integer, terms=JSON, options=JSON, role=Text, **_WHO_AND_WHEN
+)
+request_events = _table("request_events", id=Integer, request_id=Integer, kind=Text, details=JSON, **_WHO_AND_WHEN)
+workers = _table("workers", name=Text, beats=Integer)
+call_leases = _table("call_leases", id=Integer, worker=Text, provider=Text, request_id=Integer, calls=Integer)
+
+# These say only what is running now. Every other table is append-only.
+TRANSIENT = (workers, call_leases)

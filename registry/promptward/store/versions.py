@@ -6,10 +6,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from promptward.content.digest import digest_of
 from promptward.content.draft import Content, Draft
 from promptward.content.names import Kind, check_name, check_note, version_number
 from promptward.content.prompt import Prompt
-from promptward.errors import NotFound, did_you_mean
+from promptward.errors import InvalidInput, NotFound, did_you_mean
 from promptward.store.inserts import insert_new
 from promptward.store.operation import Role, Session, operation
 from promptward.store.tables import archive_events, contents, versions
@@ -57,6 +58,9 @@ def push(session: Session, drafts: Sequence[Draft], message: str = "") -> list[P
 
 def add_content(session: Session, digest: str, body: dict[str, Any]) -> None:
     if not session.connection.scalar(sa.select(contents.c.digest).where(contents.c.digest == digest)):
+        # Otherwise an upload could plant other content under the digest of a version that is still to come.
+        if session.actor.origin == "uploaded" and digest_of(body) != digest:
+            raise InvalidInput("A prompt's digest is not that of its content.")
         insert_new(session.connection, contents, [{"digest": digest, "body": body}])
 
 

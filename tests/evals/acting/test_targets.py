@@ -23,9 +23,6 @@ def reply(q):
 AS_A_COMMAND = "\nimport json, sys\nprint(reply(json.load(sys.stdin)['vars']['q']))"
 
 
-
-
-
 @pytest.fixture
 def service():
     server = FakeModel()

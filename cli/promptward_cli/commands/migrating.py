@@ -1,0 +1,5 @@
+"""Commands that bring prompts over from another registry."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,70 @@
+"""Calls to a promptward server, on the standard library so that applications import little."""
+
+import json
+import os
+import re
+import urllib.request
+from contextlib import suppress
+from http.client import HTTPException, HTTPResponse
+from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import urlsplit
+
+from promptward.errors import InvalidInput, Unauthenticated, Unavailable
+from promptward.wire import error_from
+
+_ERROR_BYTES = 2**20
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """A redirect would carry the token to wherever it leads."""
+
+    def redirect_request(self, *_: Any) -> None:
+        return None
+
+
+class Connection:
+    """It keeps no socket open, so it is safe across threads and `fork`. `token` defaults to PROMPTS_TOKEN."""
+
+    def __init__(self, url: str, token: str | None = None) -> None:
+        parts = None
+        with suppress(ValueError):
+            parts = urlsplit(url) if urlsplit(url).port != 0 else None
+        if not parts or not parts.hostname or "@" in parts.netloc or parts.query or not url.isascii():
+            # The URL is not repeated, because it may show a password.
+            raise InvalidInput("A server's URL should be like https://host:port, with its token in PROMPTS_TOKEN.")
+        self.location = url.rstrip("/")
+        self._token = (os.environ.get("PROMPTS_TOKEN", "") if token is None else token).strip()
+        self._opener = urllib.request.build_opener(_NoRedirects)
+
+    def open(
+        self, path: str, body: Any = None, *, timeout: float, content_type: str = "application/json"
+    ) -> HTTPResponse:
+        """With a body, which is bytes or an iterable of them, it is a POST. Raises the server's own errors."""
+        if not re.fullmatch(r"[\w.~+/=-]+", self._token, re.ASCII):
+            raise Unauthenticated(f"{self.location} needs a token in PROMPTS_TOKEN. See: prompts token create")
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": content_type}
+        try:
+            response: HTTPResponse = self._opener.open(
+                urllib.request.Request(self.location + path, body, headers), timeout=timeout
+            )
+        except HTTPError as refusal:
+            with refusal, suppress(OSError, HTTPException, ValueError, KeyError, TypeError):
+                if error := error_from(json.loads(refusal.read(_ERROR_BYTES))["error"]):
+                    raise error from None
+            raise self.unavailable(f"it answered HTTP {refusal.code}") from None
+        except (OSError, HTTPException) as error:
+            raise self.unavailable(getattr(error, "reason", error)) from error
+        return response
+
+    def read(self, response: HTTPResponse) -> Any:
+        try:
+            with response:
+                return json.loads(response.read())
+        except (OSError, HTTPException) as error:
+            raise self.unavailable(error) from error
+        except ValueError:
+            raise self.unavailable("its answer is not JSON") from None
+
+    def unavailable(self, why: object) -> Unavailable:
+        return Unavailable(f"The registry at {self.location} cannot be used: {why}")

@@ -1,0 +1,58 @@
+"""What a server watches, so that it sees every change, whichever process made it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from promptward.content.prompt import Prompt
+from promptward.store.operation import Role, Session, operation
+from promptward.store.tables import archive_events, label_events, token_revocations, tokens, versions
+from promptward.store.versions import read_prompt
+
+MOST_MOVES = 100
+
+
+def _last(column: sa.Column[int]) -> sa.ColumnElement[int]:
+    return sa.select(sa.func.coalesce(sa.func.max(column), 0)).scalar_subquery()
+
+
+_MARKS = sa.select(
+    _last(label_events.c.id),
+    _last(versions.c.id) + _last(archive_events.c.id),
+    _last(tokens.c.id) + sa.select(sa.func.count()).select_from(token_revocations).scalar_subquery(),
+)
+
+
+class Marks(NamedTuple):
+    """Each grows with every change of its kind. Writers take turns, so a lower id is never committed later."""
+
+    event: int
+    versions: int
+    tokens: int
+
+
+@dataclass(frozen=True)
+class Move:
+    """`prompt` is None where the label was removed."""
+
+    name: str
+    label: str
+    event: int
+    prompt: Prompt | None
+
+
+@operation(Role.APP, served=False)
+def read_marks(session: Session) -> Marks:
+    return Marks(*session.connection.execute(_MARKS).one())
+
+
+@operation(Role.APP, served=False)
+def read_moves(session: Session, after: int, until: int) -> list[Move] | None:
+    """The last of each label. None means that there are too many to list."""
+    query = sa.select(*label_events.c["name", "label", "id", "to_version"]).order_by(label_events.c.id)
+    query = query.where(label_events.c.id > after, label_events.c.id <= until).limit(MOST_MOVES + 1)
+    if len(rows := session.connection.execute(query).all()) > MOST_MOVES:
+        return None
+    last = {(row.name, row.label): row for row in rows}.values()
+    return [Move(name, label, id_, to and read_prompt(session, name, to)) for name, label, id_, to in last]

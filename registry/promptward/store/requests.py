@@ -1,0 +1,126 @@
+"""Promotions that a worker runs. Whoever asked can leave and come back, since all that happens is an event."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from promptward.content.names import PRODUCTION
+from promptward.errors import NotFound
+from promptward.results.runs import RunLimits, Terms
+from promptward.store.operation import Role, RoleName, Session, operation
+from promptward.store.promotions import check_terms, finish_promotion, read_matchup
+from promptward.store.tables import gate_requests, request_events, workers
+
+EventKind = Literal["note", "progress", "finished", "failed", "cancelled"]
+ENDINGS = ("finished", "failed", "cancelled")
+
+_IS_OPEN = ~sa.exists().where(request_events.c.request_id == gate_requests.c.id, request_events.c.kind.in_(ENDINGS))
+
+
+@dataclass(frozen=True)
+class GateRequest:
+    id: int
+    name: str
+    version: int
+    terms: Terms
+    options: RunLimits
+    role: RoleName
+    actor: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class RequestEvent:
+    """`details` has a note's `message`; the `title`, `done` and `total` of progress; a finished `run`; or an error."""
+
+    id: int
+    kind: EventKind
+    details: dict[str, Any]
+    actor: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class RequestState:
+    """`workers` is how many are known to be running."""
+
+    request: GateRequest
+    workers: int
+    events: list[RequestEvent] = field(default_factory=list)
+
+
+def _requests(session: Session, *conditions: sa.ColumnElement[bool]) -> list[GateRequest]:
+    rows = session.connection.execute(gate_requests.select().where(*conditions).order_by(gate_requests.c.id))
+    return [
+        GateRequest(id_, name, version, Terms(**terms), RunLimits(**options), role, actor, at)
+        for id_, name, version, terms, options, role, actor, at in rows
+    ]
+
+
+@operation(Role.EDITOR, writes=True)
+def request_promotion(
+    session: Session,
+    name: str,
+    version: int,
+    label: str = PRODUCTION,
+    accept: Sequence[str] = (),
+    reason: str = "",
+    options: RunLimits | None = None,
+) -> GateRequest | None:
+    """Asks a worker to run the gate. None means that the version holds the label. The same open request is returned."""
+    matchup, options = read_matchup.run(session, name, version, label), options or RunLimits()
+    if matchup.baseline == matchup.candidate:
+        return None
+    name, terms = matchup.candidate.name, matchup.terms(options.timeout, accept, reason)
+    check_terms(session, matchup, terms)
+    for request in _requests(session, _IS_OPEN, gate_requests.c.name == name, gate_requests.c.version == version):
+        if (request.terms, request.options) == (terms, options):
+            return request
+    values = {"name": name, "version": version, "terms": terms, "options": options, "role": session.actor.role.word}
+    insert = gate_requests.insert().returning(gate_requests.c.id)
+    return _requests(session, gate_requests.c.id == session.connection.scalar(insert, values | session.signature))[0]
+
+
+@operation(Role.EDITOR)
+def list_requests(session: Session) -> list[GateRequest]:
+    """Those that have not ended, oldest first."""
+    return _requests(session, _IS_OPEN)
+
+
+@operation(Role.EDITOR)
+def read_request(session: Session, request_id: int, after: int = 0) -> RequestState:
+    """With its events after that one. The last is `finished`, `failed` or `cancelled`."""
+    if not (0 < request_id < 2**31 and (found := _requests(session, gate_requests.c.id == request_id))):
+        raise NotFound(f"There is no request {request_id}. `prompts follow` lists the open ones.")
+    query = sa.select(*request_events.c["id", "kind", "details", "actor", "at"]).order_by(request_events.c.id)
+    query = query.where(request_events.c.request_id == request_id, request_events.c.id > min(max(after, 0), 2**31 - 1))
+    running = session.connection.scalar(sa.select(sa.func.count()).where(workers.c.beats > 0)) or 0
+    return RequestState(found[0], running, [RequestEvent(*row) for row in session.connection.execute(query)])
+
+
+@operation(Role.EDITOR, writes=True)
+def cancel_request(session: Session, request_id: int) -> bool:
+    """Its samples are kept, and it can no longer move the label. False means that it had ended."""
+    read_request.run(session, request_id, 2**31)
+    return add_request_events.run(session, request_id, [("cancelled", {})])
+
+
+@operation(Role.EDITOR, writes=True, served=False)
+def add_request_events(session: Session, request_id: int, events: Sequence[tuple[EventKind, dict[str, Any]]]) -> bool:
+    """False means that it has ended, and takes no more."""
+    if not _requests(session, _IS_OPEN, gate_requests.c.id == request_id):
+        return False
+    for kind, details in events:
+        values = {"request_id": request_id, "kind": kind, "details": details}
+        session.connection.execute(request_events.insert(), values | session.signature)
+    return True
+
+
+@operation(Role.EDITOR, writes=True, served=False)
+def finish_request(session: Session, request_id: int, run_id: int, stopped: str | None) -> None:
+    """In one transaction with the verdict, so that a request that was cancelled, or run twice, moves nothing more."""
+    if add_request_events.run(session, request_id, [("finished", {"run": run_id})]):
+        finish_promotion.run(session, run_id, stopped)

@@ -1,0 +1,58 @@
+"""Assembles the HTTP application."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+
+from promptward.registry import Registry
+from promptward_server.access import PUBLIC
+from promptward_server.feed import Feed
+from promptward_server.front import Front
+from promptward_server.metrics import Metrics
+from promptward_server.responses import ERRORS, handle_errors
+from promptward_server.routes import health, langfuse, operations, prompts, transfer
+
+
+def create_app(registry: Registry) -> Front:
+    """An ASGI application. `registry` is on a database."""
+    feed = Feed(registry)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        await feed.refresh()
+        watching = asyncio.create_task(feed.watch())
+        yield
+        watching.cancel()
+        feed.close()
+
+    # The pages of /docs would load their scripts from a CDN.
+    app = FastAPI(
+        title="promptward",
+        version=version("promptward"),
+        lifespan=lifespan,
+        responses=ERRORS,
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+    )
+    app.state.registry, app.state.feed, app.state.metrics = registry, feed, Metrics(feed)
+    for module in (prompts, operations, langfuse, transfer, health):
+        app.include_router(module.router)
+    handle_errors(app, registry.location)
+    usual = app.openapi
+    app.openapi = cache(lambda: _completed(usual()))  # type: ignore[method-assign]
+    return Front(app, feed, app.state.metrics, registry.location)
+
+
+def _completed(document: dict[str, Any]) -> dict[str, Any]:
+    operations.describe(document)
+    document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    for path, routes in document["paths"].items():
+        for route in routes.values():
+            route["security"] = [] if path in PUBLIC else [{"token": []}]
+    return document

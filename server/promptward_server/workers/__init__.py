@@ -1,0 +1,1 @@
+"""Runs the promotions that a server is asked for, as durable workflows."""

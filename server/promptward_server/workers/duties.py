@@ -1,0 +1,8 @@
+"""What every worker does besides running gates."""
+
+from collections.abc import Awaitable, Callable
+
+from promptward.registry import Registry
+
+# Each is called again this many seconds after it returns, with the registry and the worker's name.
+DUTIES: list[tuple[float, Callable[[Registry, str], Awaitable[None]]]] = []
