@@ -11,7 +11,7 @@ from promptward_evals.running import caller
 from tests import llama_server
 from tests.fake_model import FakeModel
 from tests.project import Project
-from tests.servers import serving
+from tests.servers import serving, working
 
 POSTGRES = os.environ.get("TEST_POSTGRES_URL")
 KEY = "sk-planted-0123456789abcdef"
@@ -101,7 +101,20 @@ def server(sqlite, monkeypatch):
         yield running
 
 
+@pytest.fixture
+def served(sqlite, server):
+    """A project whose every command goes through a server and its worker."""
+    with working(server.database):
+        yield sqlite
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
+def on_a_database(request):
+    """For tests of what only a database's own URL can do."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["sqlite", "postgres", pytest.param("served", marks=pytest.mark.slow)])
 def project(request):
     return request.getfixturevalue(request.param)
 

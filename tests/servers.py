@@ -1,5 +1,6 @@
 """Real servers and workers for tests: on a thread where that is enough, else as processes."""
 
+import asyncio
 import os
 import subprocess
 import sys
@@ -52,6 +53,27 @@ def serving(database):
         finally:
             server.servers[0].get_loop().call_soon_threadsafe(front.feed.release_waiters)
             server.should_exit = True
+            thread.join()
+
+
+@contextmanager
+def working(database):
+    """A worker on a thread, which shares the test's environment and folder. A process can have only one."""
+    from promptward_server.workers.worker import Worker
+
+    async def work():
+        loops.append(asyncio.get_running_loop())
+        await worker.run(lambda _: started.set())
+
+    loops, started = [], threading.Event()
+    with Registry(database) as registry:
+        worker = Worker(registry, 64)
+        (thread := threading.Thread(target=asyncio.run, args=(work(),), daemon=True)).start()
+        assert started.wait(60)
+        try:
+            yield
+        finally:
+            loops[0].call_soon_threadsafe(worker.stopping.set)
             thread.join()
 
 

@@ -69,7 +69,7 @@ def worker(
     _log_to_stderr()
     os.chdir(_folder(project))
     running = Worker(open_registry(), calls_per_provider)
-    asyncio.run(running.run(output.note, until_stdin_closes=until_stdin_closes))
+    asyncio.run(running.run_until_a_signal(output.note, or_stdin_closes=until_stdin_closes))
 
 
 def _folder(project: Path | None) -> Path:

@@ -77,6 +77,8 @@ class Stage:
         except InvalidInput as error:
             if not all(side in expendable for side in prompts):
                 raise
+            if not watched.site.replaced:
+                raise InvalidInput(f"On the base, in a temporary checkout: {error}") from error
             return dict.fromkeys(prompts, Gone(f"On the base: {error}"))
         return {side: application.for_one_side() for side in prompts}
 

@@ -1,5 +1,6 @@
 """Compares a suite's application in the working tree with the base's."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,8 @@ from promptward_evals.acting.site import Site
 from promptward_evals.checks.pairing import Pair
 from promptward_evals.checks.reach import Reach
 from promptward_evals.checks.trees import Trees
+
+_DEPENDENCIES = re.compile(r"(requirements[^/]*\.txt|pyproject\.toml|package(-lock)?\.json|\.lock)$")
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,9 @@ def compare_applications(
         why += [f"{a_few(sorted(others))} changed, which the application may fetch"] * bool(others)
         why += ["the target changed"] * (before.site.target != after.site.target)
         foreign = frozenset((trees.root / path).resolve() for path in trees.changed)
-        sites[BASELINE] = replace(before.site, suspected=before.site.suspected + outside, foreign=foreign)
+        replaced = bool(surely or any(map(_DEPENDENCIES.search, trees.changed)))
+        suspected = before.site.suspected + outside
+        sites[BASELINE] = replace(before.site, suspected=suspected, foreign=foreign, replaced=replaced)
     return Applications(sites, why, list(_shared_parts(trees, after)) if before and why else [], surely + perhaps)
 
 

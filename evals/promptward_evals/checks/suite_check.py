@@ -93,10 +93,8 @@ class Checker:
             check.regressions = project_secrets(self.trees.root).removed_from(regressions)
         if "baseline" in report.verdict.accepted:
             check.review.append("the base no longer answers, so only the threshold applies")
-        elif report.written_off:
-            check.review.append(
-                f"the base times out or crashes on {a_few(report.written_off)}, which counts as failing"
-            )
+        elif report.verdict.written_off:
+            check.review.append(f"the base never answers {a_few(report.verdict.written_off)}, which counts as failing")
         return digest_of([plan.prompts[CANDIDATE].digest, bench.watched.get(CANDIDATE)])
 
     def _precedent(self, plan: Plan, check: SuiteCheck, bench: Bench) -> Precedent:

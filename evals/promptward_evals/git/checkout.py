@@ -23,8 +23,9 @@ class Checkout:
     def __init__(self, repository: Repository, commit: str, top: Path, scratch: Path) -> None:
         self._repository, self.commit, self.top, self._scratch = repository, commit, top, scratch
         self._index = {"GIT_INDEX_FILE": str(scratch / uuid.uuid4().hex)}
-        # Marks where the search for a project's root ends.
-        (top / ".git").mkdir(parents=True, exist_ok=True)
+        # It ends the search for a project's root, and an application that asks git for its version gets an answer.
+        top.mkdir(parents=True, exist_ok=True)
+        (top / ".git").write_bytes(os.fsencode(f"gitdir: {repository.run('rev-parse', '--absolute-git-dir')}\n"))
         self._git("read-tree", commit)
         listed = (line.partition("\t") for line in self._git("ls-files", "--stage", "-z").split("\0")[:-1])
         self.entries = {path: details.split()[:2] for details, _, path in listed}
@@ -39,7 +40,11 @@ class Checkout:
         self._git("checkout-index", "--force", f"--prefix={self.top}/", "--stdin", "-z", given="\0".join(paths))
         for path in paths:
             mode, commit = self.entries[path]
-            if mode == SUBMODULE and (self._repository.top / path / ".git").exists():
+            link = self.top / path
+            if mode == LINK and link.is_symlink() and link.readlink().is_absolute() and (inward := self._inward(link)):
+                link.unlink()
+                link.symlink_to(self.top / inward)
+            elif mode == SUBMODULE and (self._repository.top / path / ".git").exists():
                 inner = Repository(self._repository.top / path)
                 Checkout(inner, commit, self.top / path, self._scratch).take(lambda _: True)
         for path in self.ignored:

@@ -30,8 +30,15 @@ def described(error: BaseException) -> dict[str, Any]:
     raised = {"raised": f"{type(error).__name__}: {message} ({Path(frame.filename).name}:{frame.lineno})"}
     for each in chain:
         if status := _status(each, "code") or _status(getattr(each, "response", None)):
-            return {**raised, "status": status, "body": getattr(each, "body", None) or _QUERY.sub("", str(each))}
+            return {**raised, "status": status, "body": _body(each) or _QUERY.sub("", str(each))}
     return {**raised, "kind": _kind(error, chain)}
+
+
+def _body(error: Any) -> Any:
+    """An SDK's error has it, and an HTTP client's has the response."""
+    with suppress(Exception):
+        return getattr(error, "body", None) or error.response.json()
+    return None
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

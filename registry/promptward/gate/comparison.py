@@ -7,7 +7,8 @@ from dataclasses import replace
 from promptward.gate.evidence import BASELINE, CANDIDATE, Evidence, Need, Phase
 from promptward.gate.round import Round
 from promptward.gate.rules import CONFIRMING_RUNS, Rules
-from promptward.gate.statistics import Change, fisher_p, sign_p
+from promptward.gate.statistics import Change, fisher_p
+from promptward.gate.timeouts import candidate_unanswered, confirmed
 from promptward.gate.verdict import Fault, Ground, Objection, Outcome, Verdict
 
 _BOTH = (BASELINE, CANDIDATE)
@@ -17,7 +18,6 @@ _SAMPLES_FOR_A_TIE = 120
 _NOTHING_LEFT_TO_BEAT = 0.98
 # One unlucky run in a small first round must not end a run that could still tie.
 _NEARLY_NOTHING_LEFT = 0.95
-TIMEOUT_PAIRS = 30
 
 
 def compare(evidence: Evidence, rules: Rules) -> Need | Verdict:
@@ -29,11 +29,24 @@ def compare(evidence: Evidence, rules: Rules) -> Need | Verdict:
             message = f"applications that use the live version would break: {'; '.join(evidence.breaking_changes)}"
             return Verdict(Outcome.REFUSED, objections=(Objection(Fault.VARIABLES, message, "variables"),))
         accepted.append("variables")
-    step = _against_baseline(evidence, rules) if evidence.has_baseline else _first_version(evidence, rules)
+    step = _with_unanswered_calls(evidence, rules) if evidence.has_baseline else _first_version(evidence, rules)
     if rules.accepted.baseline and _lacks_only_a_baseline(step, evidence):
         accepted.append("baseline")
         step = _first_version(evidence, rules)
     return step if isinstance(step, Need) else replace(step, accepted=(*accepted, *step.accepted))
+
+
+def _with_unanswered_calls(evidence: Evidence, rules: Rules) -> Need | Verdict:
+    """A check must not be held up by a crash that it repairs. Crashes on every case could be the checkout's doing."""
+    if step := candidate_unanswered(evidence):
+        return step
+    crashing = evidence.never_answered(BASELINE) if rules.purpose == "check" else ()
+    if not crashing or (set(crashing) >= set(evidence.cases) and not rules.a_part):
+        return _against_baseline(evidence, rules)
+    if isinstance(counts := confirmed(evidence, BASELINE, crashing), Need):
+        return counts
+    step = _against_baseline(evidence.with_baseline_failing(crashing) if counts else evidence, rules)
+    return replace(step, written_off=crashing) if counts and isinstance(step, Verdict) else step
 
 
 def _against_baseline(evidence: Evidence, rules: Rules) -> Need | Verdict:
@@ -151,7 +164,7 @@ class _Comparison:
         self._fixed: tuple[str, ...] = ()
 
     def decide(self) -> Need | Verdict:
-        step = self._timeouts()
+        step: Need | Verdict | None = None
         for runs in self._rounds:
             step = step or self._play(runs)
         assert step is not None, "the last round always ends the run"
@@ -263,24 +276,3 @@ class _Comparison:
             "or a case that the baseline fails and this version passes"
         )
         return Objection(Fault.INCONCLUSIVE, message, accept)
-
-    def _timeouts(self) -> Need | Verdict | None:
-        """Confirmed on fresh calls, so that a provider's bad minute is not held against the candidate."""
-        evidence = self._evidence
-        slow = tuple(dict.fromkeys(case for side, case in evidence.lone_timeouts[Phase.MAIN] if side == CANDIDATE))
-        # One case that is never answered is too few for the test, and would withhold the verdict for ever.
-        cases = (slow if self._times_out_more(Phase.MAIN) else evidence.never_answered(CANDIDATE))[:CONFIRMING_RUNS]
-        if not cases:
-            return None
-        if counts := self._times_out_more(Phase.TIMEOUTS):
-            message = (
-                f"it times out or crashes where the baseline answers ({counts[0]} fresh calls, against {counts[1]})"
-            )
-            return Verdict(Outcome.REFUSED, objections=(Objection(Fault.TIMEOUTS, message),), unanswered=cases)
-        need = Need(Phase.TIMEOUTS, _BOTH, cases, self._evidence.outdated_timeout_runs + TIMEOUT_PAIRS // len(cases))
-        return None if self._evidence.meets(need) else need
-
-    def _times_out_more(self, phase: Phase) -> tuple[int, int] | None:
-        sides = [side for side, _ in self._evidence.lone_timeouts[phase]]
-        counts = sides.count(CANDIDATE), sides.count(BASELINE)
-        return counts if sign_p(*counts) <= _ALPHA else None

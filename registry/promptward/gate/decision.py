@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from promptward.gate.attacks import compare_with_attacks
-from promptward.gate.comparison import TIMEOUT_PAIRS, withheld
+from promptward.gate.comparison import withheld
 from promptward.gate.evidence import BASELINE, CANDIDATE, Evidence, Need
 from promptward.gate.rules import CONFIRMING_RUNS, Rules
+from promptward.gate.timeouts import TIMEOUT_PAIRS
 from promptward.gate.uncalibrated import compare_both_ways
 from promptward.gate.verdict import Fault, Ground, Objection, Outcome, Verdict
 

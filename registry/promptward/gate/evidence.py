@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -73,6 +74,7 @@ class Evidence:
 
     `lone_timeouts` holds, by phase, the side and case of each pair of calls in which only that side timed out,
     or made the target crash.
+    `silent` holds the side and case where that happened in this run, and only the other side has ever replied.
     `outdated_timeout_runs` counts the repeats of the timeouts phase that were made under a shorter time limit.
     `only_errors` means that every sample was rejected or made a grader raise; `baseline_rejected`, that the
     baseline's provider rejected its requests and answered none.
@@ -96,6 +98,7 @@ class Evidence:
     rejected: frozenset[str] = frozenset()
     version_used: bool | None = True
     own_judge: str | None = None
+    silent: tuple[tuple[str, str], ...] = ()
     stored: Stored | None = None
     by_code: "Evidence | None" = None
     uncounted: tuple[str, ...] = ()
@@ -113,14 +116,13 @@ class Evidence:
         self.passed[slot.side, slot.phase][slot.case] |= passed << slot.repeat
 
     def never_answered(self, side: str) -> tuple[str, ...]:
-        """The cases on which only this side timed out or crashed, and never got through."""
-        graded = (self.by_code or self).graded[side, Phase.MAIN]
-        lone = (case for own, case in self.lone_timeouts[Phase.MAIN] if own == side)
-        return tuple(dict.fromkeys(case for case in lone if not graded[case]))
+        return tuple(case for own, case in self.silent if own == side)
 
-    def write_off(self, side: str, case: str) -> None:
-        """Counts every run as failed, however many are asked for."""
-        self.graded[side, Phase.MAIN][case] = -1
+    def with_baseline_failing(self, cases: Sequence[str]) -> "Evidence":
+        """In every run of these cases, however many are asked for."""
+        graded = copy(self.graded)
+        graded[BASELINE, Phase.MAIN] = self.graded[BASELINE, Phase.MAIN] | dict.fromkeys(cases, -1)
+        return replace(self, graded=graded)
 
     def meets(self, need: Need) -> bool:
         wanted = (1 << need.runs) - 1

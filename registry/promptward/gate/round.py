@@ -5,6 +5,14 @@ from promptward.gate.rules import Rules
 from promptward.gate.statistics import change_between, lower_bound, spending
 from promptward.gate.verdict import Fault, Objection, Rates, percent
 
+_ABOUT_AS_MUCH = 1.2
+
+
+def _exceeds(spent: float | None, limit: float | None, base: float | None) -> bool:
+    if spent is None or limit is None or spent <= limit:
+        return False
+    return base is None or base <= limit or spent > _ABOUT_AS_MUCH * base
+
 
 class Round:
     """Without a baseline, `baseline` is empty and `change` is None."""
@@ -82,11 +90,13 @@ class Round:
 
     def exceeded_limits(self) -> list[Objection]:
         settings, spent = self._rules.settings, spending(self._evidence.usage[CANDIDATE], self.runs)
+        # In a check, a limit that the base breaks about as much is the provider's doing, or an earlier change's.
+        base = spending(self._evidence.usage[BASELINE] if self._rules.purpose == "check" else (), self.runs)
         objections = []
-        if settings.max_cost is not None and (spent.cost or 0) > settings.max_cost:
+        if _exceeds(spent.cost, settings.max_cost, base.cost):
             message = f"a call costs ${spent.cost:.6f} on average, over the limit of ${settings.max_cost:.6f}"
             objections.append(Objection(Fault.COST, message))
-        if settings.max_p95_latency_ms is not None and (spent.p95_latency_ms or 0) > settings.max_p95_latency_ms:
+        if _exceeds(spent.p95_latency_ms, settings.max_p95_latency_ms, base.p95_latency_ms):
             message = (
                 f"its p95 latency is {spent.p95_latency_ms:,.0f} ms, "
                 f"over the limit of {settings.max_p95_latency_ms:,g} ms"
@@ -112,7 +122,11 @@ class Round:
             return None
         # A timeout may be an outage, so it cannot refuse; it may be a slow reply, so a retry must not hide it.
         at_worst = [call._replace(latency_ms=max(call.latency_ms, call.timed_out_ms)) for call in usage]
-        if (spending(at_worst, self.runs).p95_latency_ms or 0) > limit:
+        if (
+            (spending(at_worst, self.runs).p95_latency_ms or 0)
+            > limit
+            >= (spending(usage, self.runs).p95_latency_ms or 0)
+        ):
             timeouts = sum(call.timed_out_ms > 0 for call in usage)
             message = (
                 f"the suite limits latency, and {timeouts:,} of {len(usage):,} calls timed out before a retry "

@@ -47,8 +47,7 @@ def _advised(evidence: Evidence, by_code: Evidence, rules: Rules, code: Verdict 
     """In a check, what only the judge sees is advice."""
     if code and (code.outcome != Outcome.PASSED or not rules.advice):
         return code
-    rules = replace(rules, a_part=True) if code else rules
-    if isinstance(judged := compare_with_attacks(evidence, rules), Need):
+    if isinstance(judged := compare_with_attacks(evidence, replace(rules, a_part=True)), Need):
         return replace(judged, for_advice=code is not None)
     judged = replace(judged, basis="judge")
     if code:

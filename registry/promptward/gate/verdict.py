@@ -74,6 +74,7 @@ class Verdict:
     While a judge is not calibrated, `basis` says whose grades the figures are from, and `advice` is what the judge's
     would decide. A `stored` baseline was used, or was set aside for fresh runs. `spared` are unstable cases without
     which there would be no refusal. `unanswered` are the cases on which the candidate timed out or crashed.
+    A check counts the baseline as failing those that are `written_off`, because it always did so there.
     """
 
     outcome: Outcome
@@ -95,6 +96,7 @@ class Verdict:
     stored: Literal["used", "set_aside"] | None = None
     spared: tuple[str, ...] = ()
     unanswered: tuple[str, ...] = ()
+    written_off: tuple[str, ...] = ()
 
 
 def percent(share: float, *others: float | None) -> str:

@@ -121,27 +121,34 @@ class Ledger:
     def _add_lone_timeouts(self, evidence: Evidence, same_route: bool) -> None:
         """Compares only first tries that one run made side by side: an outage hits both of such a pair.
 
-        Another model can be down alone, so there a timeout counts only if a retry in that run got through.
+        Another model can be down alone, so there a timeout counts only if a retry in that run got through,
+        and a crash only if that side answers other cases.
         A confirmation under a shorter limit than this run's has to be made again.
         """
         if not self.has_unanswered:
             return
-        first = {call.slot: call for call in reversed(self._calls)}
+        first = {(call.run_id, call.slot): call for call in reversed(self._calls)}
         replied_in = {call.slot: call.run_id for call in self._calls if call.result in REPLIES}
+        replied = {(slot.side, slot.case) for slot in replied_in if slot.phase == Phase.MAIN}
         limit_ms = 1000 * self.run.terms.timeout * _TIMER_SLACK
         confirming = [call for call in first.values() if call.slot.phase == Phase.TIMEOUTS]
         hasty = {call.run_id for call in confirming if call.result == Result.TIMEOUT and call.latency_ms < limit_ms}
         outdated = {call.slot for call in confirming if call.run_id in hasty}
         evidence.outdated_timeout_runs = max((slot.repeat + 1 for slot in outdated), default=0)
-        for slot, call in first.items():
+        lone, silent, working = set[Slot](), set[tuple[str, str]](), {side for side, _ in replied}
+        for (run_id, slot), call in first.items():
             if call.result not in UNANSWERED or slot in outdated:
                 continue
-            twin = first.get(slot._replace(side=BASELINE if slot.side == CANDIDATE else CANDIDATE))
-            alone = twin is not None and twin.run_id == call.run_id and twin.result == Result.ANSWERED
-            if alone and (same_route or replied_in.get(slot) == call.run_id):
-                evidence.lone_timeouts[slot.phase].append((slot.side, slot.case))
-        for pairs in evidence.lone_timeouts.values():
-            pairs.sort()
+            other = BASELINE if slot.side == CANDIDATE else CANDIDATE
+            twin = first.get((run_id, slot._replace(side=other)))
+            is_up = same_route or (call.result == Result.CRASHED and slot.side in working)
+            if twin and twin.result == Result.ANSWERED and (is_up or replied_in.get(slot) == run_id):
+                lone.add(slot)
+            if is_up and run_id == self.run.id and (other, slot.case) in replied and slot[:2] not in replied:
+                silent.add((slot.side, slot.case))
+        for slot in sorted(lone):
+            evidence.lone_timeouts[slot.phase].append((slot.side, slot.case))
+        evidence.silent = tuple(sorted(silent))
 
     def effort(self, stopped: str | None) -> Effort:
         own = [call for call in self._calls if call.run_id == self.run.id and not call.replayed]

@@ -69,8 +69,7 @@ class GateReport:
     """`candidates_tried` counts the distinct candidates put against this baseline, this one included.
 
     `advised` are the cases that only the grades of a judge that is not calibrated fail. `unjudged` are the
-    required cases whose judged assertions a verdict on code alone has skipped. A check counts the base as failing the
-    cases that are `written_off`, because it always timed out or crashed on them.
+    required cases whose judged assertions a verdict on code alone has skipped.
     """
 
     run: Run
@@ -87,7 +86,6 @@ class GateReport:
     advised: tuple[CaseFinding, ...] = ()
     unjudged: tuple[str, ...] = ()
     risks: tuple[Risk, ...] = ()
-    written_off: tuple[str, ...] = ()
 
     @property
     def promoted(self) -> bool:

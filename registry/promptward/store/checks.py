@@ -76,24 +76,21 @@ def start_check(
     return add_run(session, trial, suite.digest, None, replace(terms, precedent=known))
 
 
-def _read(session: Session, run_id: int) -> tuple[Ledger, Evidence, Rules, tuple[str, ...]]:
+def _read(session: Session, run_id: int) -> tuple[Ledger, Evidence, Rules]:
     ledger = ledger_of(session, run := open_run(session, run_id, "check"))
     precedent, evidence = Precedent(**read_body(session, str(run.terms.precedent))), ledger.evidence()
-    # A base that crashes must not hold up its repair.
-    crashing = evidence.never_answered(BASELINE)
+    # A judge whose grades are only advice can favour its own model without harm.
+    evidence.own_judge = None if evidence.by_code else evidence.own_judge
     for each, passes in ((evidence, precedent.passes), (evidence.by_code, precedent.code_passes)):
         if each is None:
             continue
-        each.baseline_gone |= set(crashing) >= set(evidence.cases)
-        for case in () if each.baseline_gone else crashing:
-            each.write_off(BASELINE, case)
         # Whether a timeout or a crash is the change's doing shows only beside fresh runs of the base.
         if passes and not ledger.has_unanswered:
             each.stored = Stored(precedent.runs, passes)
         # With one version on both sides, what is compared is the application.
         if len(run.subjects) == 2 and run.subjects[0].digest == run.subjects[1].digest:
             each.version_used = True
-    return ledger, evidence, check_rules(ledger.suite, precedent, run.terms.cases), crashing
+    return ledger, evidence, check_rules(ledger.suite, precedent, run.terms.cases)
 
 
 @operation(Role.EDITOR, served=False)
@@ -103,11 +100,10 @@ def read_check_evidence(session: Session, run_id: int) -> Evidence:
 
 @operation(Role.EDITOR, writes=True, served=False)
 def finish_check(session: Session, run_id: int, stopped: str | None = None) -> GateReport:
-    ledger, evidence, rules, crashing = _read(session, run_id)
+    ledger, evidence, rules = _read(session, run_id)
     run = ledger.run
     verdict = without_a_second_throw(session, run, conclude(evidence, rules))
     tried = candidates_tried(session, run)
     report = gate_report(ledger, evidence, rules, verdict, reasons_of(session, run), tried, stopped)
-    report = replace(report, written_off=crashing)
     close_run(session, verdict.outcome.value, report)
     return replace(report, run=replace(run, outcome=verdict.outcome.value))

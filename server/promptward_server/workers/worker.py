@@ -44,15 +44,18 @@ class Worker:
         self._offered: set[int] = set()
         self._beats = count(1)
         self._heard: dict[str, tuple[int, float]] = {}
-        self._stopping = asyncio.Event()
+        self.stopping = asyncio.Event()
 
-    async def run(self, announce: Callable[[str], None], *, until_stdin_closes: bool = False) -> None:
-        """Until a signal. What it was running then passes to another worker, or to the next."""
+    async def run_until_a_signal(self, announce: Callable[[str], None], *, or_stdin_closes: bool) -> None:
         loop = asyncio.get_running_loop()
         for number in (signal.SIGINT, signal.SIGTERM):
-            loop.add_signal_handler(number, self._stopping.set)
-        if until_stdin_closes:
+            loop.add_signal_handler(number, self.stopping.set)
+        if or_stdin_closes:
             loop.add_reader(sys.stdin, self._on_stdin_closed)
+        await self.run(announce)
+
+    async def run(self, announce: Callable[[str], None]) -> None:
+        """Until `stopping` is set. What it was running then passes to another worker, or to the next."""
         # Known before it holds any workflow, or its death would go unnoticed.
         self._registry.beat(self.name, next(self._beats))
         self._launch()
@@ -60,18 +63,18 @@ class Worker:
         duties = [self._every(_POLL_SECONDS, self._take_requests), self._every(_BEAT_SECONDS, self._beat)]
         duties += (self._every(seconds, partial(duty, self._registry, self.name)) for seconds, duty in DUTIES)
         tasks = list(map(asyncio.create_task, duties))
-        await self._stopping.wait()
+        await self.stopping.wait()
         for task in (*tasks, *self._batches):
             task.cancel()
         await asyncio.wait([*tasks, *self._batches], timeout=SILENT_SECONDS / 2)
         await asyncio.gather(*(gate.close() for gate in self._gates.values()), return_exceptions=True)
         with suppress(Exception):
             self._registry.beat(self.name, LEFT)
-        DBOS.destroy()
+        DBOS.destroy(destroy_registry=True)
 
     def _on_stdin_closed(self) -> None:
         asyncio.get_running_loop().remove_reader(sys.stdin)
-        self._stopping.set()
+        self.stopping.set()
 
     def _launch(self) -> None:
         url = self._registry.url
@@ -101,12 +104,12 @@ class Worker:
         DBOS.launch()
 
     async def _next_batch(self, request_id: int) -> bool:
-        if not self._stopping.is_set():
+        if not self.stopping.is_set():
             gate = self._gates.setdefault(request_id, Gate(self._registry, self.name, request_id, self._limit))
             self._batches.add(task := asyncio.create_task(gate.next_batch()))
             await asyncio.wait([task])
             self._batches.discard(task)
-        if self._stopping.is_set():
+        if self.stopping.is_set():
             # Ending the step, even with an error, would end the workflow instead of leaving it to another worker.
             await asyncio.Event().wait()
         if not (more := task.result()):

@@ -126,6 +126,7 @@ def test_a_relative_import_needs_no_init_file(repo):
     assert why(repo, 1) == ["shop/helpers.py changed"]
 
 
+@pytest.mark.slow
 def test_a_crash_on_one_case_is_a_regression_and_its_repair_passes(repo):
     crashing = APP.format(result="{'c0': 'right'}[q]")
     repo.write("app.py", APP.format(result="'right'"))
@@ -136,7 +137,8 @@ def test_a_crash_on_one_case_is_a_regression_and_its_repair_passes(repo):
     assert 'c1 (never answered)\n  base: "right"\n  now: "(the target failed: KeyError' in out
     repo.branch("repair")
     repo.write("app.py", APP.format(result="'right'"))
-    assert "the base times out or crashes on c1" in repo.run("check", "--base", "feature").out
+    assert "the base never answers c1" in repo.run("check", "--base", "feature").out
+    repo.run("check", "--base", "feature", "--case", "c1")
     repo.write("app.py", f"import removed_dependency\n{crashing}")
     repo.commit()
     repo.write("app.py", APP.format(result="'right'"))
@@ -164,3 +166,18 @@ def test_a_tool_function_comes_from_the_base_and_its_imports_from_each_side(repo
     repo.branch()
     repo.write("backend.py", "def call_tool(name, arguments, context):\n    raise LookupError('no such order')\n")
     assert why(repo, 1) == ["backend.py changed"]
+
+
+def test_the_base_can_ask_git_and_failing_to_start_for_another_reason_is_no_pass(repo, model):
+    repo.write(
+        "helpers.py",
+        f"import subprocess\nsubprocess.check_output(['git', '-C', __file__[:-10], 'rev-parse', 'HEAD'])\n{HELPERS}",
+    )
+    repo.write("app.py", APP.format(result="Client().get('support').digest"))
+    repo.start(cases=["c0"], target="app.py:answer", defaultTest={"assert": [{"type": "regex", "value": "."}]})
+    repo.prompt("reworded")
+    assert repo.json("check")["suites"][0]["review"] == []
+    repo.write("helpers.py", f"assert __file__.startswith('{repo.root}')\n{HELPERS}")
+    repo.commit()
+    repo.prompt("reworded again")
+    assert "On the base, in a temporary checkout" in repo.run("check", "--base", "HEAD", code=2).out

@@ -289,3 +289,28 @@ def test_a_second_suite_only_adds_cases(repo, model):
     repo.prompt("new")
     repo.suite(["new"], required=["new"], file="evals/more.yaml")
     assert "new passed 0/3" in repo.run("check").out
+
+
+def test_an_outage_that_begins_in_the_middle_of_a_pair_writes_nothing_off(repo, model):
+    repo.start(cases=["c0", "c1"], gate={"repeats": 1})
+    repo.prompt("c0")
+    answers = ["wrong"]
+    model.answer = lambda call: answers.pop() if answers and call.case in call.system else model.hang()
+    repo.run("check", "--timeout", 0.2, "-j", 64, code=3)
+    model.answer = follows_instructions
+    assert regressions(repo.json("check", code=1)) == ["c0"]
+
+
+def test_a_limit_that_the_base_breaks_as_much_is_not_the_changes_doing(repo, model):
+    repo.start(gate={"max_cost": 0.000001})
+    repo.prompt("reworded")
+    repo.run("check")
+    repo.prompt(model="openai:gpt-4o")
+    assert "over the limit" in repo.run("check", code=1).out
+
+
+def test_an_uncalibrated_judge_on_the_prompts_own_model_blocks_nothing(repo, model):
+    model.answer = lambda call: "right" if call.system.startswith("fail") else judging.verdict(False)
+    repo.start(cases=["c0"], judge="openai:gpt-4o-mini", defaultTest={"assert": [judging.RUBRIC]})
+    repo.prompt("reworded")
+    assert "nothing can block" in repo.run("check").out

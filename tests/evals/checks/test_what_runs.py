@@ -198,3 +198,13 @@ def test_a_base_whose_suite_is_broken_is_repaired_first(repo, model):
     repo.run("check")
     repo.prompt("reworded")
     assert "The rules on main cannot be read: main:evals/support.yaml:" in repo.run("check", code=2).out
+
+
+def test_an_absolute_link_into_the_repository_leads_to_the_bases_file(repo, model):
+    repo.prompt(file="shared/support.yaml")
+    repo.write("prompts/other.md", "Words.")
+    (repo.root / "prompts/support.yaml").symlink_to(repo.root / "shared/support.yaml")
+    repo.suite()
+    repo.branch()
+    repo.prompt("c0", file="shared/support.yaml")
+    repo.run("check", code=1)
