@@ -1,6 +1,7 @@
 """Real servers and workers for tests: on a thread where that is enough, else as processes."""
 
 import asyncio
+import logging
 import os
 import subprocess
 import sys
@@ -69,12 +70,15 @@ def working(database):
     with Registry(database) as registry:
         worker = Worker(registry, 64)
         (thread := threading.Thread(target=asyncio.run, args=(work(),), daemon=True)).start()
-        assert started.wait(60)
+        wait_until(lambda: started.is_set() or not thread.is_alive())
+        assert started.is_set()
         try:
             yield
         finally:
             loops[0].call_soon_threadsafe(worker.stopping.set)
             thread.join()
+            # They hold this test's stderr.
+            logging.getLogger("dbos").handlers.clear()
 
 
 @contextmanager

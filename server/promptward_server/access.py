@@ -1,6 +1,5 @@
 """Who is calling."""
 
-import asyncio
 from base64 import b64decode
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -13,7 +12,6 @@ from promptward.store.tokens import Token, hash_of
 from promptward_server.feed import Feed
 
 PUBLIC = frozenset({"/healthz", "/readyz", "/openapi.json"})
-_LOOK_SECONDS = 2
 
 
 def secret_in(authorization: bytes) -> str:
@@ -34,14 +32,10 @@ async def token_for(feed: Feed, secret: str) -> Token:
     """A token that another process has just made is looked for once more."""
     if not secret:
         raise Unauthenticated("This needs a token. Send it as `Authorization: Bearer TOKEN`, or set PROMPTS_TOKEN.")
-    if not (token := known_token(feed, secret)):
-        try:
-            await asyncio.wait_for(asyncio.shield(feed.refresh()), _LOOK_SECONDS)
-        except TimeoutError:
-            raise Unavailable("The token cannot be checked, because the database does not answer.") from None
-    if token := token or known_token(feed, secret):
+    answered = bool(known_token(feed, secret)) or await feed.catch_up()
+    if token := known_token(feed, secret):
         return token
-    if feed.failing:
+    if not answered:
         raise Unavailable("The token cannot be checked, because the database does not answer.")
     raise Unauthenticated("The token is unknown, has expired or was revoked.")
 

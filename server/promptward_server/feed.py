@@ -60,6 +60,13 @@ class Feed:
                 self._looks += 1
                 await asyncio.shield(self._look())
 
+    async def catch_up(self) -> bool:
+        """After a write, so that the caller's next request sees it. False means that the database is silent."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.shield(self.refresh()), FRESH_SECONDS)
+            return not self.failing
+        return False
+
     async def _look(self) -> None:
         asked, known = time.monotonic(), self.marks
         try:
@@ -95,7 +102,13 @@ class Feed:
         self._moved = asyncio.Event()
 
     async def fetch(self, name: str, label: str | None, version: int | None) -> bytes:
-        which = version if version is not None else label if label == LATEST else check_label(label or PRODUCTION)
+        which = (
+            version
+            if version is not None
+            else label
+            if label == LATEST
+            else check_label(PRODUCTION if label is None else label)
+        )
         if body := self.answers.get(key := (check_name(name), which)):
             return body
         marks, wanted = self.marks, {"version": version} if version is not None else {"label": which}

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from types import FrameType
+from typing import Any
 
 import uvicorn
 
@@ -81,17 +82,18 @@ def _supervised(options: list[str], url: str) -> Iterator[None]:
     command = [sys.executable, "-m", "promptward_cli", "worker", "--until-stdin-closes", *options]
     stopping, children = threading.Event(), list[subprocess.Popen[bytes]]()
 
-    def keep_running() -> None:
-        while not stopping.is_set():
-            environment = os.environ | {"PROMPTS_URL": url}
-            with subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=sys.stderr, env=environment, start_new_session=True
-            ) as child:
+    def run_once() -> object:
+        own: dict[str, Any] = {"env": os.environ | {"PROMPTS_URL": url}, "start_new_session": True}
+        try:
+            with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=sys.stderr, **own) as child:
                 children[:] = [child]
-                if not stopping.is_set():
-                    child.wait()
-            if not stopping.wait(_RESTART_SECONDS):
-                log.warning("The worker ended with exit code %s, and is started again.", child.returncode)
+                return None if stopping.is_set() else f"exit code {child.wait()}"
+        except OSError as error:
+            return error
+
+    def keep_running() -> None:
+        while (ending := run_once()) and not stopping.wait(_RESTART_SECONDS):
+            log.warning("The worker ended with %s, and is started again.", ending)
 
     (thread := threading.Thread(target=keep_running, daemon=True)).start()
     try:

@@ -15,7 +15,7 @@ def beat(session: Session, worker: str, beats: int) -> dict[str, int]:
     """Returns every worker's count. A count, unlike a time, needs no two clocks to agree."""
     session.connection.execute(workers.delete().where(workers.c.name == worker))
     session.connection.execute(workers.insert(), {"name": worker, "beats": beats})
-    return dict(session.connection.execute(workers.select()).tuples().all())
+    return {row.name: row.beats for row in session.connection.execute(workers.select())}
 
 
 @operation(Role.ADMIN, writes=True, served=False)

@@ -1,9 +1,7 @@
 """A route for each of the registry's operations, made from the operation's own definition."""
 
-import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -21,7 +19,6 @@ from promptward_server.responses import as_json
 
 PAGE = 100
 _PREFIX = "/v1/operations/"
-_SEEN_SECONDS = 2
 
 Offset = Annotated[int, Query(ge=0, le=WHOLE_LIST, description="The `next` of the page before.")]
 Limit = Annotated[int, Query(ge=1, le=WHOLE_LIST, description="The most items on a page.")]
@@ -46,9 +43,7 @@ async def _perform(operation: Operation[..., Any], request: Request, page: tuple
 
     answer = await run_in_threadpool(perform)
     if operation.writes:
-        # So that the caller's next fetch, or use of a token, sees it.
-        with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.shield(feed_of(request).refresh()), _SEEN_SECONDS)
+        await feed_of(request).catch_up()
     return as_json(answer)
 
 
