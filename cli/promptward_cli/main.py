@@ -25,7 +25,9 @@ from promptward_cli.commands import (
     server,
     start,
     suites,
+    transfer,
     versions,
+    webhooks,
 )
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -55,6 +57,7 @@ for command in (
     runs.show,
     server.serve,
     server.worker,
+    transfer.export,
 ):
     app.command({"evaluate": "eval", "list_": "list"}.get(command.__name__))(command)
 app.add_typer(suites.app, name="suite")
@@ -62,8 +65,10 @@ app.add_typer(checks.baseline, name="baseline")
 app.add_typer(cases.app, name="cases")
 app.add_typer(judge.app, name="judge")
 app.add_typer(server.tokens, name="token")
+app.add_typer(webhooks.app, name="webhook")
 promptfoo.app.add_typer(migrating.app)
-app.add_typer(promptfoo.app, name="import")
+promptfoo.app.command(transfer.REGISTRY)(transfer.import_registry)
+app.add_typer(promptfoo.app, name="import", cls=transfer.ImportGroup, help=transfer.ImportGroup.__doc__)
 
 
 def _print_version(asked: bool) -> None:

@@ -2,12 +2,13 @@
 
 import getpass
 import subprocess
+from collections.abc import Generator
 from copy import copy
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, cast
+from typing import IO, TYPE_CHECKING, Self, cast
 
 from promptward.content.names import LATEST, is_version, version_number
 from promptward.content.prompt import Prompt
@@ -18,6 +19,7 @@ from promptward.store import (
     catalogue,
     changes,
     checks,
+    deliveries,
     evaluations,
     imports,
     judging,
@@ -31,10 +33,13 @@ from promptward.store import (
     samples,
     suites,
     tokens,
+    transfer,
     versions,
+    webhooks,
     workers,
 )
 from promptward.store.database import Database
+from promptward.store.export_format import check_export
 from promptward.store.operation import Actor, Operation, P, R, Role, Session
 
 if TYPE_CHECKING:
@@ -146,6 +151,42 @@ class Registry:
     forget_worker = workers.forget_worker
     lease_calls = workers.lease_calls
     release_calls = workers.release_calls
+
+    add_webhook = webhooks.add_webhook
+    list_webhooks = webhooks.list_webhooks
+    remove_webhook = webhooks.remove_webhook
+    resume_webhook = webhooks.resume_webhook
+    test_webhook = webhooks.test_webhook
+    list_deliveries = deliveries.list_deliveries
+    due_webhooks = deliveries.due_webhooks
+    claim_message = deliveries.claim_message
+    record_delivery = deliveries.record_delivery
+
+    check_empty = transfer.check_empty
+
+    def export(self) -> Generator[bytes]:
+        """The whole registry at one moment, in pieces. It raises instead of ending early."""
+        if not isinstance(self.backend, Database):
+            from promptward.store.remote_transfer import download
+
+            yield from download(self.backend.connection)
+            return
+        self._actor.require(Role.ADMIN, "export the registry")
+        with self.backend.transaction(snapshot=True) as connection:
+            yield from transfer.dump(connection)
+
+    def import_export(self, file: IO[bytes]) -> transfer.Imported:
+        """Loads all of an export into an empty registry, or none of it. The file must be seekable."""
+        if not isinstance(self.backend, Database):
+            from promptward.store.remote_transfer import upload
+
+            # A server that refuses hangs up, and in the middle of an upload its reason would be lost.
+            self.check_empty()
+            return upload(self.backend.connection, file)
+        self._actor.require(Role.ADMIN, "import a registry")
+        # Beforehand, so that a bad file creates no registry and keeps no writer waiting.
+        check_export(file)
+        return self.call(transfer.load, file)
 
     def push_files(self, *paths: str | Path, message: str = "") -> list[versions.Pushed]:
         """Pushes files or folders, with the tool and fragment files that they use."""

@@ -26,6 +26,16 @@ def test_the_migrated_columns_are_the_ones_that_queries_use(project):
     assert found == {name: table.columns.keys() for name, table in metadata.tables.items()}
 
 
+def test_every_table_has_a_key_and_follows_those_that_it_refers_to(sqlite):
+    """An export relies on both."""
+    sqlite.push()
+    with sqlite.database() as connection:
+        inspector, names = sa.inspect(connection), list(metadata.tables)
+        for position, name in enumerate(names):
+            assert inspector.get_pk_constraint(name)["constrained_columns"], name
+            assert {key["referred_table"] for key in inspector.get_foreign_keys(name)} <= set(names[:position]), name
+
+
 def test_a_database_from_a_newer_release_is_refused_untouched(project):
     project.push()
     already_open = Registry()
@@ -72,6 +82,8 @@ def test_results_stored_under_the_first_schema_open_whole(project, model):
     project.release()
     stored = project.json("show", 1)
     project.sql("DROP INDEX replies_by_request")
+    for table in ("label_events", "verdicts"):
+        project.sql(f"DROP TRIGGER {table}_announced" + f" ON {table}" * project.url.startswith("postgresql"))
     first = "contents versions archive_events approvals protected_labels label_events trials subjects runs verdicts"
     for table in reversed(metadata.tables):
         if table not in (*first.split(), "attempts", "grades"):

@@ -13,7 +13,7 @@ from promptward.results.runs import Terms
 from promptward.results.samples import Attempt, Check, Grade, Result, Transcript
 from promptward.store.tables import TRANSIENT, metadata
 from promptward_evals import load_suite, promote
-from tests.evals.judge import judging
+from tests.full_registry import fill_every_table
 from tests.project import CASES
 
 
@@ -32,15 +32,7 @@ def answer_all(registry, run, passed, cases=CASES):
 
 
 def test_raw_sql_cannot_change_or_remove_any_row(project, model):
-    judging.serve(model)
-    judging.approve(project)
-    project.release()
-    judging.labels(project)
-    project.run("protect", "eu")
-    project.run("archive", "support", project.push("c1"))
-    project.run("token", "create", "web", "--role", "app")
-    project.run("token", "revoke", "web")
-    project.run("cancel", project.run("promote", "support", project.push("c2"), "--detach").out.strip())
+    fill_every_table(project, model)
     for table in set(metadata.tables.values()) - set(TRANSIENT):
         before = project.sql(f"SELECT * FROM {table.name}")
         assert before, table.name

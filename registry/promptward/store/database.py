@@ -56,7 +56,10 @@ class Database:
         _dispose(self._engine, self._process)
 
     @contextmanager
-    def transaction(self, *, write: bool = False, create: bool = False) -> Iterator[sa.Connection]:
+    def transaction(
+        self, *, write: bool = False, create: bool = False, snapshot: bool = False
+    ) -> Iterator[sa.Connection]:
+        """Every statement of a `snapshot` sees the same moment, while writers go on."""
         if self._process != os.getpid():
             self.close()
             self._process = os.getpid()
@@ -67,7 +70,9 @@ class Database:
                 self._bring_up_to_date(create)
             with self._engine.connect() as connection, connection.begin():
                 self._begin(connection, write)
-                if write:
+                if snapshot and not self._file:
+                    connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+                if write or snapshot:
                     # A newer release may have migrated the database since this process started.
                     self._check_known(_revision(connection))
                 yield connection

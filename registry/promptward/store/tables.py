@@ -1,4 +1,7 @@
-"""The columns, for building queries. Constraints and triggers are in the migrations."""
+"""The columns, for building queries. Constraints and triggers are in the migrations.
+
+A table comes after those that it refers to, since an export is written, and loaded, in this order.
+"""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -43,20 +46,6 @@ versions = _table(
 archive_events = _table("archive_events", id=Integer, version_id=Integer, archived=Boolean, **_WHO_AND_WHEN)
 approvals = _table("approvals", id=Integer, name=Text, version=Integer, **_WHO_AND_WHEN)
 protected_labels = _table("protected_labels", label=Text, **_WHO_AND_WHEN)
-label_events = _table(
-    "label_events",
-    id=Integer,
-    name=Text,
-    label=Text,
-    position=Integer,
-    action=Text,
-    from_version=Integer,
-    to_version=Integer,
-    reason=Text,
-    accepted=JSON,
-    run_id=Integer,
-    **_WHO_AND_WHEN,
-)
 trials = _table("trials", id=Integer, kind=Text, name=Text, fingerprint=Text, origin=Text, at=Moment)
 subjects = _table(
     "subjects",
@@ -75,6 +64,20 @@ runs = _table(
     "runs", id=Integer, trial_id=Integer, suite_digest=Text, suite_version=Integer, terms=JSON, **_WHO_AND_WHEN
 )
 verdicts = _table("verdicts", run_id=Integer, outcome=Text, report=JSON, at=Moment)
+label_events = _table(
+    "label_events",
+    id=Integer,
+    name=Text,
+    label=Text,
+    position=Integer,
+    action=Text,
+    from_version=Integer,
+    to_version=Integer,
+    reason=Text,
+    accepted=JSON,
+    run_id=Integer,
+    **_WHO_AND_WHEN,
+)
 attempts = _table(
     "attempts",
     run_id=Integer,
@@ -136,6 +139,20 @@ gate_requests = _table(
 request_events = _table("request_events", id=Integer, request_id=Integer, kind=Text, details=JSON, **_WHO_AND_WHEN)
 workers = _table("workers", name=Text, beats=Integer)
 call_leases = _table("call_leases", id=Integer, worker=Text, provider=Text, request_id=Integer, calls=Integer)
+webhooks = _table("webhooks", id=Integer, name=Text, url=Text, events=JSON, **_WHO_AND_WHEN)
+webhook_removals = _table("webhook_removals", webhook_id=Integer, **_WHO_AND_WHEN)
+announcements = _table("announcements", id=Integer, kind=Text, subject_id=Integer, at=Moment)
+deliveries = _table(
+    "deliveries",
+    id=Integer,
+    webhook_id=Integer,
+    announcement_id=Integer,
+    attempt=Integer,
+    outcome=Text,
+    detail=Text,
+    at=Moment,
+)
+webhook_queues = _table("webhook_queues", webhook_id=Integer, done=Integer, failures=Integer, due=Moment, worker=Text)
 
-# These say only what is running now. Every other table is append-only.
-TRANSIENT = (workers, call_leases)
+# These say only what is running now, and no export holds them. Every other table is append-only.
+TRANSIENT = (workers, call_leases, webhook_queues)

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from promptward.registry import Registry
+from promptward_server.workers.webhooks import deliver_webhooks
 
 # Each is called again this many seconds after it returns, with the registry and the worker's name.
-DUTIES: list[tuple[float, Callable[[Registry, str], Awaitable[None]]]] = []
+DUTIES: list[tuple[float, Callable[[Registry, str], Awaitable[None]]]] = [(1, deliver_webhooks)]
