@@ -15,7 +15,9 @@ from promptward.store.operation import Role, Session, operation
 from promptward.store.tables import label_events, protected_labels
 from promptward.store.versions import is_archived, latest_number, read_prompt
 
-Action = Literal["set", "remove", "promote", "rollback"]
+Action = Literal["set", "remove", "promote", "rollback", "import"]
+
+_LAST_EVENTS = sa.select(sa.func.max(label_events.c.id)).group_by(label_events.c.name, label_events.c.label)
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,15 @@ def last_event(session: Session, name: str, label: str) -> LabelEvent | None:
     return LabelEvent(*row) if row else None
 
 
+def holders_of(label: str) -> sa.Select[str, int]:
+    """The name and version of each prompt that the label points at."""
+    last = _LAST_EVENTS.where(label_events.c.label == label)
+    return sa.select(label_events.c.name, label_events.c.to_version).where(label_events.c.id.in_(last))
+
+
 def live_events(session: Session, name: str | None = None, at: datetime | None = None) -> list[LabelEvent]:
     """The last event of each label that points at a version, now or at a past moment."""
-    last = sa.select(sa.func.max(label_events.c.id)).group_by(label_events.c.name, label_events.c.label)
+    last = _LAST_EVENTS
     if name is not None:
         last = last.where(label_events.c.name == name)
     if at is not None:

@@ -73,8 +73,11 @@ def rollback(
         raise Refused(f"{name} has no version before v{current} on {label} to go back to.")
     target = to_version or earlier[-1]
     warnings = read_prompt(session, name, target).breaks_callers_of(read_prompt(session, name, current))
-    gated = any(event.action == "promote" and event.to_version == target for event in events)
-    if not gated and events[-1].label in list_protected.run(session):
-        warnings += ("it held this label before the label was protected, and never passed its gate",)
+    arrivals = {event.action for event in events if event.to_version == target}
+    if "promote" not in arrivals and events[-1].label in list_protected.run(session):
+        how = (
+            "was imported with this label" if "import" in arrivals else "held this label before the label was protected"
+        )
+        warnings += (f"it {how}, and never passed its gate",)
     unarchived = bool(mark_archived(session, Kind.PROMPT, name, target, archived=False))
     return RolledBack(target, move(session, name, events[-1].label, "rollback", target, reason), warnings, unarchived)
