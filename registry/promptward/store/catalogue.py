@@ -1,17 +1,19 @@
 """Listing versions, and archiving those that should no longer be listed."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
 import sqlalchemy as sa
 
-from promptward.content.names import Kind, check_name, optional_version
+from promptward.content.names import LATEST, Kind, check_label, check_name, optional_version
+from promptward.content.prompt import Prompt
 from promptward.errors import InvalidInput, Refused
-from promptward.store.labels import live_events
+from promptward.store.labels import holders_of, live_events
 from promptward.store.operation import Role, Session, operation
 from promptward.store.tables import approvals, versions
-from promptward.store.versions import IS_ARCHIVED, latest_number, mark_archived, named, read_content
+from promptward.store.versions import IS_ARCHIVED, latest_number, mark_archived, named, read_content, read_prompt
 
 APPROVED = "approved"
 
@@ -34,6 +36,42 @@ class VersionInfo:
     message: str
     archived: bool
     labels: list[str]
+
+
+@dataclass(frozen=True)
+class Search:
+    """A prompt is found if one of its versions meets every condition. The times are of the version's creation."""
+
+    name: str | None = None
+    label: str | None = None
+    version: int | None = None
+    since: datetime | None = None
+    before: datetime | None = None
+
+    def conditions(self) -> Iterator[sa.ColumnElement[bool]]:
+        listed = (versions.c.kind == str(Kind.PROMPT)) & ~IS_ARCHIVED
+        yield listed
+        if self.name is not None:
+            yield versions.c.name == check_name(self.name)
+        if self.label is not None:
+            newest = sa.select(versions.c.name, sa.func.max(versions.c.number)).where(listed).group_by(versions.c.name)
+            holders = newest if self.label == LATEST else holders_of(check_label(self.label))
+            yield sa.tuple_(versions.c.name, versions.c.number).in_(holders)
+        if self.version is not None:
+            yield versions.c.number == self.version
+        if self.since is not None:
+            yield versions.c.at >= self.since
+        if self.before is not None:
+            yield versions.c.at < self.before
+
+
+@dataclass(frozen=True)
+class Found:
+    """`versions` is all that are not archived, newest first, and `matches` is those that the search found."""
+
+    latest: Prompt
+    versions: list[VersionInfo]
+    matches: list[VersionInfo]
 
 
 def _labels(session: Session, kind: Kind, name: str | None = None) -> defaultdict[str, dict[str, int]]:
@@ -74,6 +112,24 @@ def list_versions(
         for row in session.connection.execute(query.where(named(kind, name)).order_by(versions.c.number.desc()))
         if archived or not row.archived
     ]
+
+
+@operation(Role.EDITOR, served=False)
+def search_prompts(
+    session: Session, search: Search, limit: int, *, offset: int = 0, after: str = ""
+) -> tuple[list[Found], int]:
+    """One page by name, and how many are found in all, among the names that sort `after` that one."""
+    matching = sa.select(versions.c.name).where(*search.conditions())
+    names = sorted(name for name in session.connection.scalars(matching.distinct()) if name > after)
+    page = names[offset : offset + limit]
+    rows = session.connection.execute(matching.add_columns(versions.c.number).where(versions.c.name.in_(page)))
+    matched, found = set(map(tuple, rows)), []
+    for name in page:
+        # On PostgreSQL, another process may have archived it since the names were read.
+        listed = list_versions.run(session, name)
+        if matches := [each for each in listed if (name, each.version) in matched]:
+            found.append(Found(read_prompt(session, name, listed[0].version), listed, matches))
+    return found, len(names)
 
 
 @operation(Role.EDITOR, writes=True)

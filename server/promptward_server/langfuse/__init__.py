@@ -1,0 +1,1 @@
+"""Prompts and errors in the shapes that Langfuse's SDKs read."""
