@@ -1,5 +1,6 @@
 """`prompts import langfuse`, and the rules that every import follows."""
 
+import json
 import time
 
 import pytest
@@ -234,3 +235,18 @@ def test_it_takes_an_admin(sqlite, server, langfuse, monkeypatch):
     monkeypatch.setenv("PROMPTS_TOKEN", server.token_for("reviewer"))
     assert "takes the admin role" in bring(sqlite, langfuse, code=1).err
     assert rows(sqlite) == [0, 0]
+
+
+def test_the_operation_survives_odd_requests(sqlite, server):
+    def send(**keys):
+        body = {"name": "a", "source": "a test", "versions": [], "labels": {}} | keys
+        return server.request("POST", "/v1/operations/import_prompt", content=json.dumps(body))
+
+    one = {"number": 1, "document": {"template": "text"}}
+    for keys in [{"versions": [one, one]}, {"source": "\0"}, {"versions": [one | {"author": "\0"}]}, {"name": "a b"}]:
+        assert send(**keys).status_code == 422
+    for number, at in enumerate(["0001-01-01T00:00:00+10:00", "9999-12-31T23:59:59-10:00", "2020-01-01T00:00:00"]):
+        version = {"number": 10**30, "document": {"template": at}, "at": at}
+        answer = send(versions=[version], labels={"\0": 10**30, "staging": -1}).json()
+        assert (answer["versions"][0]["version"], [each["moved"] for each in answer["labels"]]) == (number + 1, [0, 0])
+    assert all(abs(each.at.timestamp() - time.time()) < 60 for each in Registry().list_versions("a"))
