@@ -1,6 +1,7 @@
 """Fetch prompts by label and render them. `promptward.registry.Registry` manages them."""
 
-from promptward.client.cache import AsyncClient, Client
+from promptward.client.clients import AsyncClient, Client
+from promptward.client.copies import Staleness
 from promptward.content.prompt import Prompt, Request, Tool
 from promptward.errors import (
     Conflict,
@@ -23,6 +24,7 @@ __all__ = [
     "PromptwardError",
     "Refused",
     "Request",
+    "Staleness",
     "Tool",
     "Unavailable",
 ]

@@ -10,9 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from promptward import AsyncClient, Client, InvalidInput, NotFound, Unavailable
+from promptward.client.snapshot import snapshot_of
 from promptward.registry import Registry
 
 A_SECOND = 1.0
+
+
+@pytest.fixture(autouse=True)
+def _own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("PROMPTS_CACHE_DIR", str(tmp_path / "cache"))
 
 
 @pytest.fixture
@@ -57,7 +63,7 @@ def test_an_outage_evicts_nothing_and_the_client_recovers(staged, caplog):
     assert version(client) == 1
     assert "Serving support v1 from memory" in caplog.text
     with pytest.raises(Unavailable):
-        version(Client())
+        version(Client(cache_dir=None))
     staged.sql("ALTER TABLE unreachable RENAME TO label_events")
     time.sleep(A_SECOND)
     assert version(client) == 2
@@ -83,6 +89,56 @@ def test_a_hanging_database_does_not_hang_the_application(postgres):
         connection.exec_driver_sql("LOCK TABLE label_events")
         time.sleep(A_SECOND)
         assert application.submit(version, client).result(timeout=20) == 1
+
+
+def test_a_cold_start_without_postgresql_reads_the_disk_which_holds_no_password(postgres):
+    postgres.push()
+    postgres.run("label", "support", "staging", "v1")
+    url = f"{postgres.url}?sslpassword=hunter2"
+    assert version(Client(url)) == 1
+    postgres.sql("ALTER TABLE label_events RENAME TO unreachable")
+    assert version(Client(postgres.url)) == 1
+    [file] = (postgres.root / "cache").iterdir()
+    assert "hunter2" not in file.read_text()
+    with pytest.raises(Unavailable):
+        version(Client(f"{postgres.url}?options=-cwork_mem%3D8MB"))
+
+
+def test_a_deleted_sqlite_registry_lives_on_only_in_a_snapshot(sqlite):
+    sqlite.push()
+    sqlite.run("label", "support", "staging", "v1")
+    assert version(Client()) == 1
+    sqlite.write("snapshot.json", snapshot_of(Registry(), ["staging"]))
+    (sqlite.root / ".prompts").rename(sqlite.root / "elsewhere")
+    assert version(Client(snapshot="snapshot.json")) == 1
+    with pytest.raises(NotFound, match="no registry"):
+        version(Client())
+
+
+def test_a_snapshot_holds_production_by_default_with_every_part_of_a_prompt(sqlite, model):
+    sqlite.approve()
+    sqlite.write("tools/look.yaml", {"description": "é", "parameters": {"type": "object"}, "strict": False})
+    sqlite.release(tools=["look"], response_format={"type": "json_object"}, params={"top_p": 1.0, "seed": 1})
+    sqlite.push(name="unreleased")
+    sqlite.write("snapshot.json", snapshot_of(Registry(), []))
+    client = Client("sqlite:///absent.db", snapshot="snapshot.json")
+    assert client.get("support") == client.get("support", version=1) == Client().get("support")
+    with pytest.raises(NotFound, match="No prompt has the label 'stagin'"):
+        snapshot_of(Registry(), ["production", "stagin"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "why"),
+    [("fail a", "fail b", "does not match its digest"), ("{", "", "format"), ("snapshot-1", "snapshot-9", "format")],
+)
+def test_a_damaged_snapshot_is_refused_at_once(sqlite, old, new, why):
+    sqlite.push("a")
+    sqlite.run("label", "support", "staging", "v1")
+    sqlite.write("snapshot.json", snapshot_of(Registry(), ["staging"]).replace(old, new))
+    with pytest.raises(InvalidInput, match=why):
+        Client(snapshot="snapshot.json")
+    with pytest.raises(InvalidInput, match="No such file"):
+        Client(snapshot="absent.json")
 
 
 def test_threads_share_a_client_while_the_label_moves(staged):

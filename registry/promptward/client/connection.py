@@ -3,13 +3,16 @@
 import json
 import os
 import re
+import ssl
 import urllib.request
 from contextlib import suppress
-from http.client import HTTPException, HTTPResponse
+from functools import cached_property
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
+from promptward.client.deadline import Deadline
 from promptward.errors import InvalidInput, Unauthenticated, Unavailable
 from promptward.wire import error_from
 
@@ -21,6 +24,36 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 
     def redirect_request(self, *_: Any) -> None:
         return None
+
+
+class _Request(urllib.request.Request):
+    deadline: Deadline | None = None
+
+
+class _Handler(urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
+    """Holds a request to its deadline, and loads the trusted certificates only once."""
+
+    def __init__(self) -> None:
+        urllib.request.AbstractHTTPHandler.__init__(self)
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        return ssl.create_default_context()
+
+    def http_open(self, request: Any) -> HTTPResponse:
+        return self._open(HTTPConnection, request)
+
+    def https_open(self, request: Any) -> HTTPResponse:
+        return self._open(HTTPSConnection, request, context=self._tls)
+
+    def _open(self, kind: Any, request: _Request, **options: Any) -> HTTPResponse:
+        def connect(*args: Any, **kwargs: Any) -> Any:
+            connection = kind(*args, **kwargs)
+            if request.deadline:
+                connection.response_class = request.deadline.response
+            return connection
+
+        return self.do_open(connect, request, **options)
 
 
 class Connection:
@@ -35,21 +68,27 @@ class Connection:
             raise InvalidInput("A server's URL should be like https://host:port, with its token in PROMPTS_TOKEN.")
         self.location = url.rstrip("/")
         self._token = (os.environ.get("PROMPTS_TOKEN", "") if token is None else token).strip()
-        self._opener = urllib.request.build_opener(_NoRedirects)
+        self._opener = urllib.request.build_opener(_NoRedirects, _Handler)
 
     def open(
-        self, path: str, body: Any = None, *, timeout: float, content_type: str = "application/json"
+        self,
+        path: str,
+        body: Any = None,
+        *,
+        timeout: float,
+        content_type: str = "application/json",
+        deadline: Deadline | None = None,
     ) -> HTTPResponse:
         """With a body, which is bytes or an iterable of them, it is a POST. Raises the server's own errors."""
         if not re.fullmatch(r"[\w.~+/=-]+", self._token, re.ASCII):
             raise Unauthenticated(f"{self.location} needs a token in PROMPTS_TOKEN. See: prompts token create")
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": content_type}
+        request = _Request(self.location + path, body, headers)
+        request.deadline = deadline
         try:
-            response: HTTPResponse = self._opener.open(
-                urllib.request.Request(self.location + path, body, headers), timeout=timeout
-            )
+            response: HTTPResponse = self._opener.open(request, timeout=timeout)
         except HTTPError as refusal:
-            with refusal, suppress(OSError, HTTPException, ValueError, KeyError, TypeError):
+            with refusal, suppress(OSError, HTTPException, ValueError, KeyError, TypeError, RecursionError):
                 if error := error_from(json.loads(refusal.read(_ERROR_BYTES))["error"]):
                     raise error from None
             raise self.unavailable(f"it answered HTTP {refusal.code}") from None
@@ -57,13 +96,13 @@ class Connection:
             raise self.unavailable(getattr(error, "reason", error)) from error
         return response
 
-    def read(self, response: HTTPResponse) -> Any:
+    def read(self, response: HTTPResponse, most_bytes: int | None = None) -> Any:
         try:
             with response:
-                return json.loads(response.read())
+                return json.loads(response.read(most_bytes))
         except (OSError, HTTPException) as error:
             raise self.unavailable(error) from error
-        except ValueError:
+        except (ValueError, RecursionError):
             raise self.unavailable("its answer is not JSON") from None
 
     def unavailable(self, why: object) -> Unavailable:

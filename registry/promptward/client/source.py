@@ -15,6 +15,8 @@ class Served:
 
 
 class Source(Protocol):
+    location: str
+
     def fetch(self, name: str, *, label: str | None = None, version: int | None = None) -> Served:
         """Raises NotFound only when the registry itself says so."""
 

@@ -1,0 +1,155 @@
+"""`Client` and `AsyncClient`. They differ only in how they wait."""
+
+import math
+import os
+import threading
+import time
+import weakref
+from contextlib import suppress
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, Self
+
+from promptward.client import under_test
+from promptward.client.copies import Key, Staleness
+from promptward.client.entry import Check, Entry
+from promptward.client.snapshot import Snapshot
+from promptward.client.source import Source
+from promptward.content.names import LATEST, PRODUCTION, check_label, check_name, version_number
+from promptward.content.prompt import Prompt
+from promptward.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from promptward.client.cache import Cache
+
+_UNDER_TEST_SECONDS = 0.5
+
+
+class _BaseClient:
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        token: str | None = None,
+        snapshot: str | os.PathLike[str] | None = None,
+        cache_dir: str | os.PathLike[str] | EllipsisType | None = ...,
+        source: Source | None = None,
+    ) -> None:
+        """`url` defaults to PROMPTS_URL, then to the project's registry, and `token` to PROMPTS_TOKEN.
+
+        `cache_dir` defaults to PROMPTS_CACHE_DIR, then to the user's cache folder. None keeps nothing on disk.
+        """
+        if os.environ.get(under_test.VARIABLE):
+            # An eval's samples name the versions that are live, so no older copy may stand in for one.
+            snapshot = cache_dir = None
+        self._settings: dict[str, Any] = {"url": url, "token": token, "source": source, "cache_dir": cache_dir}
+        self._snapshot = None if snapshot is None else Snapshot(snapshot)
+        self._entries: dict[Key, Entry] = {}
+        self._cache: Cache | None = None
+        self._opening = threading.Lock()
+        _CLIENTS.add(self)
+
+    def staleness(self) -> list[Staleness]:
+        """One for each prompt that is held, the stalest first. It asks the registry nothing."""
+        now, found = time.time(), []
+        for (name, which), entry in self._entries.copy().items():
+            if (copy := entry.copy) and copy.prompt:
+                seconds = 0 if entry.due == math.inf else max(0, now - entry.confirmed)
+                label = which if isinstance(which, str) else None
+                found.append(Staleness(name, label, copy.prompt.version, copy.origin, seconds))
+        return sorted(found, key=lambda each: -each.seconds)
+
+    def close(self) -> None:
+        """Ends the listener. A later `get` still works, and checks the registry for itself."""
+        if self._cache:
+            self._cache.close()
+
+    def _begin(self, key: Key) -> tuple[Entry, Check | None, float]:
+        name, which = key
+        if served := under_test.under_test(name, which):
+            self._entries[key] = Entry(key, prompt=served.prompt, due=time.monotonic() + _UNDER_TEST_SECONDS)
+            return self._entries[key], None, 0
+        key = check_name(name), which if isinstance(which, int) or which == LATEST else check_label(which)
+        with self._opening:
+            if self._cache is None:
+                from promptward.client.opening import open_cache
+
+                self._cache = open_cache(self._entries, snapshot=self._snapshot, **self._settings)
+                weakref.finalize(self, self._cache.stop)
+        return self._cache.begin(key)
+
+    def _finish(self, entry: Entry, check: Check | None) -> Prompt:
+        if check is None and (prompt := entry.prompt):
+            return prompt
+        assert self._cache
+        return self._cache.finish(entry, check)
+
+    def _after_fork(self) -> None:
+        self._opening = threading.Lock()
+        if self._cache:
+            self._cache.after_fork()
+
+
+def _key(name: str, label: str | None, version: int | str | None) -> Key:
+    if version is None:
+        return name, PRODUCTION if label is None else str(label)
+    if label is not None:
+        raise InvalidInput("Ask for a label or a version, not both.")
+    return name, version if type(version) is int else version_number(version)
+
+
+class Client(_BaseClient):
+    """Make one and share it: it is safe across threads and `fork`."""
+
+    def get(self, name: str, *, label: str | None = None, version: int | str | None = None) -> Prompt:
+        """The version that a label points at, `production` by default, or one fixed version."""
+        entry = self._entries.get(key := _key(name, label, version))
+        if entry and (prompt := entry.prompt) and time.monotonic() < entry.due:
+            return prompt
+        entry, check, seconds = self._begin(key)
+        if check and seconds:
+            with suppress(TimeoutError):
+                check.outcome.result(seconds)
+        return self._finish(entry, check)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncClient(_BaseClient):
+    """Like `Client`, and never blocks the event loop on the registry."""
+
+    async def get(self, name: str, *, label: str | None = None, version: int | str | None = None) -> Prompt:
+        entry = self._entries.get(key := _key(name, label, version))
+        if entry and (prompt := entry.prompt) and time.monotonic() < entry.due:
+            return prompt
+        import asyncio
+
+        # Only the first `get` of a prompt reads files. The wait holds no thread, so an outage cannot use them up.
+        entry, check, seconds = self._begin(key) if entry and entry.copy else await asyncio.to_thread(self._begin, key)
+        if check and seconds:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.wrap_future(check.outcome), seconds)
+        return self._finish(entry, check)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        import asyncio
+
+        await asyncio.to_thread(self.close)
+
+
+_CLIENTS: weakref.WeakSet[_BaseClient] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for client in _CLIENTS:
+        client._after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
