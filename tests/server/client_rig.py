@@ -82,9 +82,11 @@ def altering(old, new):
 class Proxy(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, target):
+    def __init__(self, target, tls=None):
         super().__init__(("127.0.0.1", 0), Call)
-        self.url, self.target = f"http://127.0.0.1:{self.server_port}", target
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url, self.target = f"http{'s' * bool(tls)}://127.0.0.1:{self.server_port}", target
         self.paths, self.ended = [], threading.Event()
         self.behave(forward)
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

@@ -6,7 +6,9 @@ import json
 import os
 import shutil
 import sqlite3
+import ssl
 import stat
+import subprocess
 import time
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
@@ -100,6 +102,23 @@ def test_moves_are_pushed_and_nothing_is_fetched_again(rig):
     assert [(each.origin, each.seconds < 2) for each in client.staleness()] == [("registry", True)] * 3
 
 
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_https_is_verified_followed_and_closed(rig, server, tmp_path, monkeypatch):
+    words = "req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(["openssl", *words.split()], check=True, capture_output=True)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain("cert", "key")
+    with Proxy(server.url, tls) as proxy:
+        with pytest.raises(Unavailable, match="CERTIFICATE_VERIFY_FAILED"):
+            version(Client(proxy.url))
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
+        before = client_threads()
+        with Client(proxy.url) as client:
+            assert version(client) == 1
+            rig.move(2)
+            wait_until(lambda: version(client) == 2 and proxy.count("moves") == 2, 3)
+        wait_until(lambda: not client_threads() - before, 2)
+
+
 def test_latest_follows_pushes_and_a_label_is_found_as_soon_as_it_is_set(rig):
     client = rig.client()
     assert (client.get("support", label="latest").version, version(client, "new")) == (3, None)
@@ -121,6 +140,7 @@ def test_polling_takes_over_from_a_long_poll_that_does_not_work(rig, on_moves):
     assert seconds_for(lambda: wait_until(lambda: rig.proxy.count("moves") > 6)) > 0.1
 
 
+@pytest.mark.slow
 def test_more_moves_than_a_server_lists_are_not_missed(rig):
     held = []
     rig.proxy.on_moves = lambda call: (held.append(call), wait_until(lambda: len(held) > 1), forward(call))
@@ -162,6 +182,7 @@ def test_a_pushed_prompt_is_verified_too(rig):
     assert client.get("support", label="staging").render(q="").text == "text 2 "
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("silence", SILENCES)
 def test_a_silent_server_holds_up_only_the_first_get_of_a_cold_start(rig, monkeypatch, silence):
     stage(rig.registry, "other")
@@ -181,6 +202,7 @@ def test_a_silent_server_holds_up_only_the_first_get_of_a_cold_start(rig, monkey
     wait_until(lambda: version(cold) == 2, 5)
 
 
+@pytest.mark.slow
 def test_the_async_client_leaves_the_loop_and_its_threads_free(rig, monkeypatch):
     async def main():
         async with AsyncClient(rig.proxy.url) as client:
@@ -321,6 +343,9 @@ def test_the_cache_folder_can_be_moved_disabled_or_unwritable(rig, tmp_path, mon
     assert [rig.once(), len(list(home.glob("**/promptward/prompts/*.json")))] == [1, 1]
     shutil.rmtree(home)
     assert [rig.once(cache_dir=None), home.exists()] == [1, False]
+    monkeypatch.delenv("HOME")
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    assert [rig.once(), "no home" in caplog.text] == [1, True]
 
 
 def test_an_eval_neither_reads_nor_writes_copies(rig, tmp_path, monkeypatch):

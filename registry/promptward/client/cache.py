@@ -7,7 +7,7 @@ import time
 from concurrent.futures import Future
 
 from promptward.client.copies import Copy, Key, newer_of
-from promptward.client.disk import Disk
+from promptward.client.disk import Disk, stands_for
 from promptward.client.entry import Check, Entry
 from promptward.client.listener import Listener
 from promptward.client.server_source import Answer, ServerSource
@@ -20,8 +20,6 @@ from promptward.errors import NoRegistry, NotFound, Unavailable
 _FRESH_SECONDS = 0.5
 # How long a `get` waits for the registry: with a copy in memory, with one from a file, and with none.
 _PATIENCE_SECONDS, _COLD_SECONDS, _LONGEST_SECONDS = 0.25, 1, 10
-# An unchanged copy is written again this often, so that the next process knows its age.
-_RESAVE_SECONDS = 60
 
 log = logging.getLogger("promptward")
 
@@ -140,12 +138,8 @@ class Cache:
         return error
 
     def save(self, entry: Entry) -> None:
-        copy, saved = entry.copy, entry.saved
-        if not (self._disk and copy and copy.origin == "registry"):
-            return
-        same = saved and (saved.event, saved.prompt) == (copy.event, copy.prompt)
-        if not (saved and same and copy.at - saved.at < _RESAVE_SECONDS) and self._disk.write(entry.key, copy):
-            entry.saved = copy
+        if self._disk and (copy := entry.copy) and copy.origin == "registry" and not stands_for(entry.saved, copy):
+            entry.saved = self._disk.write(entry.key, copy)
 
     def _note_failure(self, entry: Entry, error: Exception) -> None:
         """Each kind of failure is logged once, however many prompts it touches and however long it lasts."""

@@ -13,6 +13,8 @@ from promptward.content.digest import digest_of
 from promptward.wire import encode
 
 VARIABLE = "PROMPTS_CACHE_DIR"
+# An unchanged copy is written again this often, so that the next process knows its age.
+_REWRITE_SECONDS = 60
 
 log = logging.getLogger("promptward")
 
@@ -22,11 +24,22 @@ def cache_folder(given: str | os.PathLike[str] | EllipsisType | None) -> Path | 
         if not (given := os.environ.get(VARIABLE, "").strip()):
             import platformdirs
 
-            given = Path(platformdirs.user_cache_dir("promptward"), "prompts")
+            try:
+                given = Path(platformdirs.user_cache_dir("promptward"), "prompts")
+            except RuntimeError:
+                log.warning("Prompts are not kept on disk, because this user has no home. Set %s.", VARIABLE)
+                return None
         elif given.lower() == "off":
             return None
     # Unlike Path's, this expansion does not raise for a user who has no home.
     return None if given is None else Path(os.path.expanduser(given)).absolute()  # noqa: PTH111
+
+
+def stands_for(kept: Copy | None, copy: Copy) -> bool:
+    """Whether writing the copy would add nothing."""
+    if kept is None:
+        return False
+    return (kept.event, kept.prompt) == (copy.event, copy.prompt) and copy.at - kept.at < _REWRITE_SECONDS
 
 
 class Disk:
@@ -47,11 +60,11 @@ class Disk:
                 return Copy.from_json(data, key, "disk")
         return None
 
-    def write(self, key: Key, copy: Copy) -> bool:
-        """Returns False where another process has written a newer copy, which stays."""
+    def write(self, key: Key, copy: Copy) -> Copy | None:
+        """Returns the copy that is on disk now, because another process may have written the same or a newer one."""
         kept, identity = self.read(key), self._identity(key)
-        if copy.prompt and not copy.replaces(kept):
-            return False
+        if stands_for(kept, copy) or (copy.prompt and not copy.replaces(kept)):
+            return kept
         try:
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
             descriptor, draft = tempfile.mkstemp(dir=self._folder, prefix=".")
@@ -66,4 +79,4 @@ class Disk:
             if not self._warned:
                 log.warning("Prompts cannot be kept in %s: %s. Set %s.", self._folder, error.strerror, VARIABLE)
             self._warned = True
-        return True
+        return copy

@@ -21,7 +21,7 @@ WAIT_SECONDS = 5.0
 # How often labels are fetched where fetching works, and waiting does not.
 POLL_SECONDS = 1.0
 _FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS = 0.1, 5.0
-# A move wakes every client at once. They come back spread out, so that the last of them are not kept waiting.
+# A move wakes every client at once. They hold back a little, so as not to delay the last to be told.
 _SPREAD_SECONDS = 0.2
 # A label is fetched again after this long, even if no move was announced.
 _AUDIT_SECONDS = 60
@@ -71,8 +71,8 @@ class Listener:
         backoff = _FIRST_BACKOFF_SECONDS
         while not self._stopped:
             fetching_works = self._fetch_doubtful()
-            if self._wait_for_moves():
-                backoff, pause = _FIRST_BACKOFF_SECONDS, _jitter(0, _SPREAD_SECONDS)
+            if (pause := self._wait_for_moves()) is not None:
+                backoff = _FIRST_BACKOFF_SECONDS
             else:
                 backoff = min(2 * backoff, POLL_SECONDS if fetching_works else _LONGEST_BACKOFF_SECONDS)
                 pause = _jitter(backoff / 2, backoff)
@@ -101,26 +101,28 @@ class Listener:
                 return False
         return True
 
-    def _wait_for_moves(self) -> bool:
-        """Returns whether waiting works. If not, every label is in doubt, and so is fetched."""
+    def _wait_for_moves(self) -> float | None:
+        """Returns the pause before the next wait, or None if waiting does not work, which puts every label in doubt."""
         with self._cache.lock:
             marks = [entry.through for entry in self._live()]
             wait = POLL_SECONDS if None in marks else WAIT_SECONDS
             self._after = after = min((mark for mark in marks if mark is not None), default=None)
             self._waiting = deadline = Deadline(wait + ANSWER_SECONDS)
         if after is None or self._stopped:
-            return False
+            return None
         asked, moves = time.monotonic(), None
         with suppress(PromptwardError):
             moves = self._source.moves(after, wait, deadline)
         if moves is None and deadline.was_cut:
-            return True
+            return 0
         took = time.monotonic() - asked
         # An early answer with no news is from a server that is closing, or from something in between.
         if moves and moves.last <= after and took < wait / 2:
             moves = None
         self._apply(after, moves, took)
-        return moves is not None
+        if moves is None:
+            return None
+        return _jitter(_SPREAD_SECONDS / 2, _SPREAD_SECONDS) if moves.last > after else 0
 
     def _apply(self, after: int, moves: Moves | None, took: float) -> None:
         moved = []
