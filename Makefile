@@ -10,7 +10,7 @@ test: .venv/.dev
 	$(BIN)/pytest -n auto
 
 test-slow: .venv/.dev .venv/.local
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow -n 2
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -29,17 +29,30 @@ simulate: .venv/.dev
 	$(BIN)/python -m benchmarks.gate_simulation
 	$(BIN)/python -m benchmarks.calibration_simulation
 
-# promptfoo reports usage even when told not to, so it runs where only loopback exists. Needs Linux and Node 24.
-bench: .venv/.dev .peers/node_modules/.bin/promptfoo
+# Peers report usage even when told not to, so they run where only loopback exists. Needs Linux, Node 24 and wrk.
+bench: .venv/.dev .peers/node_modules/.bin/promptfoo .peers/mlflow/bin/mlflow .peers/phoenix/bin/phoenix
 	$(BIN)/python -m compileall -q registry evals server cli migrations
 	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.runner_speed --promptfoo $(word 2,$^)'
 	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.check_speed --promptfoo $(word 2,$^)'
+	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.fetch_speed --mlflow $(word 3,$^) --phoenix $(word 4,$^)'
+	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.client_speed'
 
 lock:
 	uv pip compile --universal --python-version 3.11 --all-extras --no-header --no-annotate pyproject.toml -o constraints.txt
 
 .peers/node_modules/.bin/promptfoo:
 	npm install --no-audit --no-fund --loglevel=error --prefix .peers promptfoo@0.126.0
+
+.peers/langfuse/node_modules:
+	npm install --no-audit --no-fund --loglevel=error --prefix .peers/langfuse @langfuse/client@5.11.1
+
+# Each has an environment of its own, because their dependencies clash with ours.
+.peers/mlflow/bin/mlflow: PEER = mlflow==3.19.0
+.peers/phoenix/bin/phoenix: PEER = arize-phoenix==20.26.1 'opentelemetry-sdk<1.45'
+.peers/schemathesis/bin/schemathesis: PEER = schemathesis==4.32.5
+.peers/mlflow/bin/mlflow .peers/phoenix/bin/phoenix .peers/schemathesis/bin/schemathesis:
+	$(PYTHON) -m venv $(@D)/..
+	$(@D)/pip install --quiet $(PEER)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'

@@ -61,7 +61,7 @@ def measure(registry: Registry, folder: Path, url: str) -> dict[str, str]:
     for version in range(2, VERSIONS_EACH + 1):
         registry.set_label("p0", "staging", version)
     times = {f"`prompts {words}`": f"{command_ms(words, folder, url):.0f} ms" for words in COMMANDS}
-    with Client(url) as client:
+    with Client(url, cache_dir=None) as client:
         calls: dict[str, tuple[Callable[[], object], int]] = {
             "Fetch by label from the database": (lambda: registry.fetch("p0", label="staging"), 200),
             "`Client.get`": (lambda: client.get("p0", label="staging"), 500_000),

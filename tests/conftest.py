@@ -29,6 +29,7 @@ def _isolated(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(_SETTINGS):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("PROMPTS_CACHE_DIR", "off")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     # Commands that run as processes start much faster with cached bytecode.
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)

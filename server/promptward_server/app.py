@@ -30,7 +30,7 @@ def create_app(registry: Registry) -> Front:
         watching.cancel()
         feed.close()
 
-    # The pages of /docs would load their scripts from a CDN.
+    # The pages of /docs would load their scripts from a CDN, and telemetry would follow any OTEL_ variable.
     app = FastAPI(
         title="promptward",
         version=version("promptward"),
@@ -39,6 +39,7 @@ def create_app(registry: Registry) -> Front:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     app.state.registry, app.state.feed, app.state.metrics = registry, feed, Metrics(feed)
     for module in (prompts, operations, langfuse, transfer, health):

@@ -123,10 +123,13 @@ class Feed:
 
     async def moves(self, after: int | None, seconds: float) -> bytes:
         """Waits for a move after that event, unless there has been one."""
+        begun = self.marks.event
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while after is not None and self.marks.event <= after and not self.closing:
+                while after is not None and begun <= self.marks.event <= after and not self.closing:
                     await self._moved.wait()
+        if self.marks.event < begun:
+            return _moves_body(self.marks.event, None)
         if (last := self.marks.event) <= (last if after is None else after):
             return _moves_body(last, [])
         if after == self._last_moves[0]:

@@ -15,6 +15,7 @@ from promptward.content.names import PRODUCTION
 from promptward.errors import PromptwardError, TooLarge
 from promptward_server.access import PUBLIC, known_token, secret_in, token_for
 from promptward_server.feed import FRESH_SECONDS, Feed
+from promptward_server.langfuse.errors import PREFIX, langfuse_error
 from promptward_server.metrics import Metrics
 from promptward_server.responses import error_response
 
@@ -81,7 +82,8 @@ class Front:
                     most = limits.APP_REQUEST_BYTES if token.role == "app" else limits.REQUEST_BYTES
                     receive = _limited(receive, most, int(headers.get(b"content-length", 0)))
             except PromptwardError as error:
-                return await error_response(error, self._location)(scope, receive, send)
+                respond = langfuse_error if scope["path"].startswith(PREFIX) else error_response
+                return await respond(error, self._location)(scope, receive, send)
         return await self.app(scope, receive, send)
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from promptward.errors import InvalidField, InvalidInput, PromptwardError, Unavailable
+from promptward.errors import InvalidField, InvalidInput, NoRegistry, PromptwardError, Unavailable
 from promptward.wire import describe_error, encode
 
 log = logging.getLogger("promptward")
@@ -38,6 +38,8 @@ def as_json(value: Any, status: int = 200, headers: Mapping[str, str] | None = N
 
 def error_response(error: PromptwardError, location: str) -> Response:
     """Callers are not told where the database is."""
+    # Clients drop their copies on "not found", and a database that has vanished is an outage.
+    error = Unavailable(str(error)) if isinstance(error, NoRegistry) else error
     status, problem = describe_error(error)
     if isinstance(error, Unavailable) and status == 503:
         log.warning("%s", error)

@@ -58,7 +58,7 @@ def test_the_manuals_project(sqlite, model):
         ]
         == 1
     )
-    client, release = blocks("docs/python.md", "python")
+    [client], [release] = blocks("docs/client.md", "python"), blocks("docs/python.md", "python")
     assert run_python(release) == "[1.0]\n"
     run_python(client)
     assert model.calls[-1].system.startswith("Be brief and kind. Answer")

@@ -1,12 +1,12 @@
 import os
 import signal
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from promptward import Client
 from promptward.registry import Registry
 from tests.project import wait_until
 from tests.servers import server_process
@@ -136,13 +136,29 @@ def test_a_worker_is_restarted_and_does_not_outlive_a_killed_server(sqlite):
 
 @pytest.mark.slow
 def test_schemathesis_finds_no_fault(on_a_database, model, tmp_path_factory):
+    if not (program := os.environ.get("TEST_SCHEMATHESIS")):
+        pytest.skip("needs the path of schemathesis in TEST_SCHEMATHESIS; .ci/run installs it")
     project = on_a_database
     project.approve()
     project.release()
     with server_process(project.url, "--no-worker") as server:
-        program, folder = Path(sys.executable).with_name("schemathesis"), tmp_path_factory.mktemp("schemathesis")
+        folder = tmp_path_factory.mktemp("schemathesis")
         options = "--checks not_a_server_error --max-examples 15 --seed 1 --phases coverage,fuzzing"
         options += " --suppress-health-check all --exclude-path /v1/moves --exclude-operation-id revoke_token"
         command = [program, "run", f"{server.url}/openapi.json", "-H", f"Authorization: Bearer {server.token}"]
         done = subprocess.run([*command, *options.split()], cwd=folder, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout[-8000:]
+
+
+def test_an_exported_snapshot_serves_an_application_that_reaches_no_registry(sqlite, server):
+    sqlite.run("label", "support", "staging", sqlite.push())
+    sqlite.run("export", "snapshot.json", "--snapshot", "--label", "staging")
+    with Client(f"sqlite:///{sqlite.root}/absent.db", snapshot="snapshot.json") as client:
+        assert client.get("support", label="staging").version == 1
+
+
+def test_a_database_that_has_vanished_is_an_outage(sqlite, server):
+    sqlite.push()
+    (sqlite.root / ".server").rename(sqlite.root / ".moved")
+    response = server.request("GET", "/v1/prompts/support?version=1")
+    assert (response.status_code, ".server" in response.text) == (503, False)

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from promptward.content.names import PRODUCTION
+from promptward.errors import InvalidInput
 from promptward.terminal import command, count
 from promptward_cli import output
 from promptward_cli.arguments import Json, open_registry
@@ -27,10 +29,32 @@ class ImportGroup(TyperGroup):
 
 def export(
     file: Annotated[Path | None, typer.Argument(help="Default: stdout.", show_default=False)] = None,
+    snapshot: Annotated[bool, typer.Option("--snapshot", help="Only the labelled prompts, for a client.")] = False,
+    labels: Annotated[
+        list[str] | None, typer.Option("--label", "-l", help="A label for the snapshot. Default: production.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Write the whole registry, as it is at one moment, for `prompts import`."""
-    _export_registry(None if str(file) == "-" else file, as_json)
+    """Write the whole registry for `prompts import`, or a snapshot to ship with an application."""
+    file = None if str(file) == "-" else file
+    if snapshot:
+        _export_snapshot(file, labels or [PRODUCTION], as_json)
+    elif labels:
+        raise InvalidInput("--label goes with --snapshot.")
+    else:
+        _export_registry(file, as_json)
+
+
+def _export_snapshot(file: Path | None, labels: list[str], as_json: bool) -> None:
+    from promptward.client.snapshot import snapshot_of
+    from promptward.files.writing import write_text
+
+    text = snapshot_of(registry := open_registry(), labels)
+    if file is None:
+        return output.write(text)
+    write_text(file, text)
+    data = {"registry": registry.location, "file": str(file), "labels": labels}
+    return output.present(as_json, data, f"Wrote the prompts on {', '.join(labels)} to {file}.")
 
 
 def _export_registry(file: Path | None, as_json: bool) -> None:

@@ -96,7 +96,7 @@ class Prompt:
             "template": self.template,
             "response_format": self.response_format,
         }
-        return {key: part for key, part in parts.items() if part}
+        return {key: part for key, part in parts.items() if part or part == ""}
 
     def to_json(self) -> dict[str, Any]:
         text = {"template": self.template} if self.messages is None else {"messages": list(self.messages)}

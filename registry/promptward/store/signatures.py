@@ -36,7 +36,7 @@ class Signature:
 
     def arguments_in(self, body: Any) -> dict[str, Any]:
         try:
-            return dict(self.request.validate_python(body))
+            return dict(vars(self.request.validate_python(body)))
         except ValidationError as error:
             first = error.errors(include_url=False, include_input=False)[0]
             raise InvalidField(first["msg"], tuple(first["loc"])) from None

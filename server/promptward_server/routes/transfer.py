@@ -1,8 +1,6 @@
 """Export and import of a whole registry."""
 
-import asyncio
 from collections.abc import Generator
-from contextlib import suppress
 from itertools import chain
 from tempfile import TemporaryFile
 from typing import Any
@@ -19,7 +17,6 @@ from promptward.store.transfer import Imported
 from promptward_server.access import actor_of, feed_of, registry_for
 from promptward_server.responses import as_json, log
 
-_SEEN_SECONDS = 2
 _AN_EXPORT: dict[str, Any] = {"content": {MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}}
 
 router = APIRouter(tags=["transfer"])
@@ -66,6 +63,5 @@ async def import_registry(request: Request) -> Response:
             imported = await run_in_threadpool(registry.import_export, file)
     except OSError as error:
         raise Unavailable(f"The server cannot keep the upload in its temporary folder: {error.strerror}.") from error
-    with suppress(TimeoutError):
-        await asyncio.wait_for(asyncio.shield(feed_of(request).refresh()), _SEEN_SECONDS)
+    await feed_of(request).catch_up()
     return as_json(imported)

@@ -141,3 +141,11 @@ def test_an_uncalibrated_judge_is_not_asked_at_night(repo, model):
     repo.start("rude", judge=judging.JUDGE, defaultTest={"assert": [judging.CODE, judging.RUBRIC]})
     assert repo.json("nightly")["suites"][0]["unstable"] == []
     assert not judging.judge_calls(model)
+
+
+def test_with_a_server_the_history_is_shared_and_a_checks_samples_stay_local(repo, server, model):
+    repo.start(cases=THREE)
+    night(repo, model, wrong=["c0"])
+    repo.prompt("c0")
+    assert "An unstable case cannot block alone" in repo.run("check").out
+    assert [(run["kind"], run["origin"]) for run in repo.json("runs")] == [("nightly", "uploaded")]
