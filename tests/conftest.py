@@ -109,13 +109,14 @@ def served(sqlite, server):
         yield sqlite
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def on_a_database(request):
-    """For tests of what only a database's own URL can do."""
-    return request.getfixturevalue(request.param)
+def pytest_generate_tests(metafunc):
+    if "project" in metafunc.fixturenames:
+        direct = metafunc.definition.get_closest_marker("on_a_database")
+        served = [] if direct else [pytest.param("served", marks=pytest.mark.slow)]
+        metafunc.parametrize("project", ["sqlite", "postgres", *served], indirect=True)
 
 
-@pytest.fixture(params=["sqlite", "postgres", pytest.param("served", marks=pytest.mark.slow)])
+@pytest.fixture
 def project(request):
     return request.getfixturevalue(request.param)
 

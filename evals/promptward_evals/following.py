@@ -31,10 +31,13 @@ async def follow_async(
             for event in state.events:
                 if event.kind in ENDINGS:
                     return await asyncio.to_thread(_ending, registry, request_id, event)
+                if not after:
+                    again, stop = command("follow", request_id), command("cancel", request_id)
+                    shown.progress.note(f"It goes on if you leave. To come back: {again}. To stop it: {stop}")
                 after = event.id
                 shown.show(event)
             if not (state.workers or said) and time.monotonic() - begun > _WORKER_SECONDS:
-                shown.progress.note("No worker is running, so this waits. To start one: prompts worker")
+                shown.progress.note(f"No worker is running, so request {request_id} waits. Run: prompts worker")
                 said = True
             await asyncio.sleep(_POLL_SECONDS)
             state = await _read(registry, request_id, after)

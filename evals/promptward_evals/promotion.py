@@ -10,7 +10,6 @@ from promptward.registry import Registry
 from promptward.results.reports import GateReport
 from promptward.results.runs import Terms
 from promptward.store.promotions import Matchup, rules_of
-from promptward.terminal import command
 from promptward_evals.following import follow_async
 from promptward_evals.running.blocking import blocking
 from promptward_evals.running.gating import gate_batches
@@ -47,8 +46,6 @@ async def promote_async(
         )
         if request is None:
             return None
-        again, stop = command("follow", request.id), command("cancel", request.id)
-        options.progress.note(f"Request {request.id} goes on if you leave. To come back: {again}. To stop it: {stop}")
         return await follow_async(request.id, registry=registry, progress=options.progress)
     reports = []
 

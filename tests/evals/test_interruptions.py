@@ -13,6 +13,8 @@ from promptward_evals.running import writer
 from tests.fake_model import follows_instructions
 from tests.project import wait_until
 
+pytestmark = pytest.mark.on_a_database
+
 
 def test_of_two_racing_promotions_exactly_one_moves_the_label(project, model):
     project.approve(), project.release("c0 c1 c2")

@@ -9,6 +9,8 @@ from promptward import Client, InvalidInput, NotFound
 from promptward.registry import Registry
 from promptward.store.tables import metadata
 
+pytestmark = pytest.mark.on_a_database
+
 
 def test_the_listed_revisions_are_alembics():
     scripts = ScriptDirectory(str(Path(promptward_migrations.__file__).parent))

@@ -15,6 +15,8 @@ from promptward.registry import Registry
 
 A_SECOND = 1.0
 
+pytestmark = pytest.mark.on_a_database
+
 
 @pytest.fixture(autouse=True)
 def _own_cache(tmp_path, monkeypatch):

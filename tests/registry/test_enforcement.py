@@ -16,6 +16,8 @@ from promptward_evals import load_suite, promote
 from tests.full_registry import fill_every_table
 from tests.project import CASES
 
+pytestmark = pytest.mark.on_a_database
+
 
 def open_promotion(registry, version=1):
     matchup = registry.read_matchup("support", version)

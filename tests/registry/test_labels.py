@@ -1,4 +1,5 @@
 import inspect
+import os
 from datetime import UTC, datetime
 
 import pytest
@@ -18,7 +19,10 @@ def three_releases(project, model):
 
 def test_an_unprotected_label_moves_freely_and_names_the_registry(project):
     project.push("a"), project.push("b")
-    assert project.url.rpartition("/")[2] in project.run("label", "support", "staging", "v1").out
+    assert (
+        os.environ.get("PROMPTS_URL", project.url).rpartition("/")[2]
+        in project.run("label", "support", "staging", "v1").out
+    )
     project.run("label", "support", "staging", "v2", "--reason", "try it")
     assert "Nothing to do" in project.run("label", "support", "staging", "v2").out
     assert project.json("get", "support", "--label", "staging")["version"] == 2

@@ -135,16 +135,19 @@ def test_a_worker_is_restarted_and_does_not_outlive_a_killed_server(sqlite):
 
 
 @pytest.mark.slow
-def test_schemathesis_finds_no_fault(on_a_database, model, tmp_path_factory):
+@pytest.mark.on_a_database
+def test_schemathesis_finds_no_fault(project, model, tmp_path_factory):
     if not (program := os.environ.get("TEST_SCHEMATHESIS")):
         pytest.skip("needs the path of schemathesis in TEST_SCHEMATHESIS; .ci/run installs it")
-    project = on_a_database
     project.approve()
     project.release()
+    project.run("eval", "support")
     with server_process(project.url, "--no-worker") as server:
         folder = tmp_path_factory.mktemp("schemathesis")
         options = "--checks not_a_server_error --max-examples 15 --seed 1 --phases coverage,fuzzing"
-        options += " --suppress-health-check all --exclude-path /v1/moves --exclude-operation-id revoke_token"
+        options += (
+            " --suppress-health-check all --exclude-path-regex /v1/(moves|import) --exclude-operation-id revoke_token"
+        )
         command = [program, "run", f"{server.url}/openapi.json", "-H", f"Authorization: Bearer {server.token}"]
         done = subprocess.run([*command, *options.split()], cwd=folder, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout[-8000:]

@@ -17,6 +17,8 @@ from tests.project import wait_until
 from tests.server.client_rig import stage, version
 from tests.servers import server_process
 
+pytestmark = pytest.mark.on_a_database
+
 APPLICATION = """
 import sys, promptward
 client = promptward.Client(snapshot=(sys.argv[1:] or [None])[0])

@@ -19,6 +19,8 @@ from promptward.store.export_format import TABLES
 from tests.full_registry import fill_every_table
 from tests.project import wait_until
 
+pytestmark = pytest.mark.on_a_database
+
 AWKWARD = "nul \0, half \ud83d, whole \U0001f600, line \u2028"
 
 

@@ -22,6 +22,8 @@ from promptward_server.workers.signing import new_secret
 from tests.project import wait_until
 from tests.servers import running, server_process
 
+pytestmark = pytest.mark.on_a_database
+
 SECRET = new_secret()
 
 

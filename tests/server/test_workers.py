@@ -103,7 +103,9 @@ def test_workers_share_the_limit_on_a_provider(postgres, model, monkeypatch):
 @pytest.mark.parametrize("ending", ["kill", "terminate"])
 def test_when_one_of_two_workers_dies_mid_gate_the_other_reaches_the_same_verdict(postgres, model, monkeypatch, ending):
     for name in ("control", "support"):
-        postgres.approve(cases=MANY, name=name), postgres.release("c0 c1 c2", name=name), postgres.push("c0", name=name)
+        postgres.approve(cases=MANY, name=name)
+    for name in ("control", "support"):
+        postgres.release("c0 c1 c2", name=name), postgres.push("c0", name=name)
     expected = postgres.json("promote", "control", "v2")["verdict"]
     with serving(postgres.url) as server, running("worker", database=postgres.url) as doomed:
         server.use(postgres, monkeypatch)

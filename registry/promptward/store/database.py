@@ -76,6 +76,8 @@ class Database:
                     # A newer release may have migrated the database since this process started.
                     self._check_known(_revision(connection))
                 yield connection
+        except (sa.exc.DataError, OverflowError, UnicodeEncodeError) as error:
+            raise InvalidInput("A number is out of range, or a name holds bytes that are not text.") from error
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
             reason = " ".join(str(getattr(error, "orig", error)).partition("\n")[0].split())
             raise Unavailable(f"The registry at {self.location} cannot be used: {reason}") from error

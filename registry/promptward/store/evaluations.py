@@ -6,10 +6,12 @@ from typing import Literal
 
 import sqlalchemy as sa
 
+from promptward import limits
 from promptward.content.digest import digest_of
 from promptward.content.names import Kind, check_name
 from promptward.content.prompt import Prompt
 from promptward.content.suite import Suite
+from promptward.errors import InvalidInput
 from promptward.gate.evidence import Slot
 from promptward.results.matrix import eval_report, lacking_slots
 from promptward.results.reports import EvalReport
@@ -43,6 +45,10 @@ def start_eval(
     `requests` is a digest of them all, where they depend on more than the prompts and the cases.
     """
     name = check_name(suite.prompt)
+    if not prompts or {len(endpoints), len(labels or prompts)} != {len(prompts)}:
+        raise InvalidInput("An eval needs one or more prompts, each with its endpoint.")
+    if not (suite.cases and suite.by_id.keys() >= set(terms.cases or ()) and 1 <= terms.repeats <= limits.REPEATS):
+        raise InvalidInput(f"An eval needs cases that its suite has, and 1 to {limits.REPEATS:,} repeats.")
     sides = [Subject.of(str(index), *pair) for index, pair in enumerate(zip(prompts, endpoints, strict=True), 1)]
     if labels:
         sides = [replace(side, label=label) for side, label in zip(sides, labels, strict=True)]

@@ -108,7 +108,7 @@ def read_run(session: Session, run_id: int) -> Run:
 @operation(Role.EDITOR)
 def list_runs(session: Session, name: str | None = None, limit: int = 20) -> list[Run]:
     """Newest first."""
-    return _select_runs(session, *([] if name is None else [trials.c.name == check_name(name)]), limit=limit)
+    return _select_runs(session, *([] if name is None else [trials.c.name == check_name(name)]), limit=max(limit, 0))
 
 
 @operation(Role.EDITOR)

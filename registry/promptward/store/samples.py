@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from promptward import limits
+from promptward.content.suite import Suite
 from promptward.errors import InvalidInput
 from promptward.gate.evidence import Phase, Slot
 from promptward.results.findings import Reasons
@@ -49,7 +51,9 @@ def _query(run: Run, *columns: Any, source: sa.FromClause | None = None) -> Any:
 @operation(Role.EDITOR, writes=True)
 def record(session: Session, run_id: int, made: Sequence[Attempt], graded: Sequence[Grade]) -> None:
     """When two runs answer one slot, the first reply stored stands. Recording a batch again changes nothing."""
-    trial = open_run(session, run_id).trial
+    trial = (run := open_run(session, run_id)).trial
+    if session.actor.origin == "uploaded":
+        _check_upload(run, suite_of(session, run), made, graded)
     rows = [
         {
             "run_id": run_id,
@@ -81,6 +85,15 @@ def record(session: Session, run_id: int, made: Sequence[Attempt], graded: Seque
     columns = ("run_id", "attempt", "source", "passed", "raised", "score", "checks", "metrics", "output")
     kept = [grade for grade in graded if (grade.run_id, grade.attempt) in stored]
     insert_new(session.connection, grades, [{key: getattr(grade, key) for key in columns} for grade in kept])
+
+
+def _check_upload(run: Run, suite: Suite, made: Sequence[Attempt], graded: Sequence[Grade]) -> None:
+    """Rows cannot be taken back, and one that fits nothing would make the run unreadable."""
+    for slot in (each.slot for each in made):
+        if not (run.subject(slot.side) and slot.case in suite.by_id and 0 <= slot.repeat < limits.REPEATS):
+            raise InvalidInput(f"Run {run.id} has no sample {tuple(slot)}.")
+    if any(not each.passed and all(check.passed for check in each.checks) for each in graded):
+        raise InvalidInput("A grade that does not pass needs a check that says why.")
 
 
 def _stored_replies(session: Session, trial: int, keys: set[tuple[int, int]]) -> set[tuple[int, int]]:
@@ -126,6 +139,7 @@ def reasons_of(session: Session, run: Run) -> Reasons:
 @operation(Role.EDITOR)
 def read_provider_errors(session: Session, run_id: int) -> list[ProviderError]:
     """This run's calls that got no reply, whether or not a retry made up for them. The commonest come first."""
+    read_run.run(session, run_id)
     query = sa.select(*attempts.c["outcome", "transcript"]).where(attempts.c.run_id == run_id, ~_IS_REPLY, _CAN_STAND)
     counts = Counter((outcome, transcript["error"]) for outcome, transcript in session.connection.execute(query))
     return [ProviderError(*error, calls) for error, calls in counts.most_common()]

@@ -8,6 +8,9 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import TypeAdapter
 from starlette.concurrency import run_in_threadpool
 
+from promptward.content.lint import lint
+from promptward.content.suite import Suite
+from promptward.errors import InvalidInput
 from promptward.files.reading import parse_json_body
 from promptward.registry import Registry
 from promptward.store.operation import Operation
@@ -38,13 +41,27 @@ async def _perform(operation: Operation[..., Any], request: Request, page: tuple
     body, registry = await request.body(), registry_for(request)
 
     def perform() -> bytes:
-        result = registry.call(operation, **signature_of(operation).arguments_in(parse_json_body(body or b"{}")))
+        arguments = signature_of(operation).arguments_in(parse_json_body(body or b"{}"))
+        if "suite" in arguments:
+            _check_shape(arguments["suite"])
+        result = registry.call(operation, **arguments)
         return encode(page_of(result, *page) if page else result)
 
     answer = await run_in_threadpool(perform)
     if operation.writes:
         await feed_of(request).catch_up()
     return as_json(answer)
+
+
+def _check_shape(suite: Suite) -> None:
+    """Its assertions are free-form to the schema. One that was read from a file has passed stricter checks."""
+    try:
+        lint(suite, [])
+        suite.sampling_digest([case.id for case in (*suite.gate_cases, *suite.judged_cases)] if suite.standing else [])
+    except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError) as error:
+        raise InvalidInput(
+            f"The suite's cases are not in the form that `prompts suite push` sends: {error!r}"
+        ) from error
 
 
 def _endpoint(operation: Operation[..., Any]) -> Callable[..., Awaitable[Response]]:

@@ -13,7 +13,8 @@ def regressions(report):
     return [each["case"] for suite in report["suites"] for each in suite["regressions"]]
 
 
-def test_a_regression_fails_though_its_case_is_deleted_and_the_threshold_lowered(repo, on_a_database, model):
+@pytest.mark.on_a_database
+def test_a_regression_fails_though_its_case_is_deleted_and_the_threshold_lowered(repo, project, model):
     repo.start(gate={"threshold": 0.95})
     repo.prompt("c3")
     repo.suite([case for case in CASES if case != "c3"], gate={"threshold": 0.1})
