@@ -24,8 +24,8 @@ async def follow_async(
 ) -> GateReport:
     """Raises what the worker would have, or Conflict if the request is cancelled. Leaving does not cancel it."""
     registry, shown = registry or Registry(), _Shown(progress or Progress())
-    state, begun = await asyncio.to_thread(registry.read_request, request_id), time.monotonic()
-    after, said = 0, False
+    state, heard = await asyncio.to_thread(registry.read_request, request_id), time.monotonic()
+    after, said, pulse = 0, False, state.pulse
     try:
         while True:
             for event in state.events:
@@ -36,7 +36,9 @@ async def follow_async(
                     shown.progress.note(f"It goes on if you leave. To come back: {again}. To stop it: {stop}")
                 after = event.id
                 shown.show(event)
-            if not (state.workers or said) and time.monotonic() - begun > _WORKER_SECONDS:
+            if state.pulse != pulse:
+                pulse, heard = state.pulse, time.monotonic()
+            if not said and time.monotonic() - heard > _WORKER_SECONDS:
                 shown.progress.note(f"No worker is running, so request {request_id} waits. Run: prompts worker")
                 said = True
             await asyncio.sleep(_POLL_SECONDS)

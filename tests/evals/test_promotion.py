@@ -3,6 +3,7 @@ import itertools
 import re
 import shlex
 import threading
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -247,6 +248,23 @@ def test_retries_do_not_hide_a_candidate_that_times_out(sqlite, model):
     model.answer = follows_instructions
     assert sqlite.json("promote", "support", version, "--timeout", 1.5, code=1)["effort"]["calls"] == 0
     assert sqlite.json("promote", "support", version, "--timeout", 30)["effort"]["calls"] == 60
+
+
+def test_a_short_timeout_cannot_throw_away_the_baselines_good_replies(sqlite, model):
+    sqlite.approve(), sqlite.release("live")
+    tries = Counter()
+
+    def answer(call):
+        if "live" not in call.system:
+            return follows_instructions(call)
+        tries[call.case] += 1
+        return model.hang() if tries[call.case] <= 3 else "wrong"
+
+    model.answer = answer
+    version = sqlite.push("c0 c1")
+    assert faults(sqlite.json("promote", "support", version, "--timeout", 1, "-j", 60, code=3)) == ["baseline_timeouts"]
+    model.answer = follows_instructions
+    assert faults(sqlite.json("promote", "support", version, code=1)) == ["case_broken"] * 2
 
 
 def test_a_short_timeout_does_not_hide_slow_calls_from_the_latency_limit(sqlite, model):

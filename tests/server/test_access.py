@@ -110,6 +110,7 @@ def test_nothing_that_is_uploaded_is_evidence(sqlite, server):
     )
     remote.record_judge_calls([vote])
     assert (list(remote.kept_votes(["question"])), database.kept_votes(["question"])) == (["question"], {})
+    assert Registry(token=server.token_for("reviewer")).kept_votes(["question"]) == {}
     planted = replace(remote.fetch("support", version=1).prompt, digest="0" * 64)
     with pytest.raises(InvalidInput, match="digest is not that of its content"):
         remote.start_eval(load_suite("evals/support.yaml"), [planted], ["here"], Terms(120, 3))

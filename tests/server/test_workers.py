@@ -53,6 +53,7 @@ def test_detach_reattach_and_cancel(served, model):
     request = detached(served, served.push())
     wait_until(lambda: len(model.calls) >= 18)
     assert detached(served, "v1") == request
+    assert "on other terms" in served.run("promote", "support", "v1", "-j", 4, code=2).err
     assert [each["id"] for each in served.json("follow")] == [int(request)]
     served.run("cancel", request)
     assert "was cancelled by admin" in served.run("follow", request, code=3).err

@@ -7,7 +7,7 @@ from promptward.gate.attacks import compare_with_attacks
 from promptward.gate.comparison import withheld
 from promptward.gate.evidence import BASELINE, CANDIDATE, Evidence, Need
 from promptward.gate.rules import CONFIRMING_RUNS, Rules
-from promptward.gate.timeouts import TIMEOUT_PAIRS
+from promptward.gate.timeouts import TIMEOUT_PAIRS, baseline_cut_short
 from promptward.gate.uncalibrated import compare_both_ways
 from promptward.gate.verdict import Fault, Ground, Objection, Outcome, Verdict
 
@@ -21,7 +21,11 @@ def decide(evidence: Evidence, rules: Rules) -> Need | Verdict:
         step = compare_both_ways(evidence, evidence.by_code, rules)
     else:
         step = compare_with_attacks(evidence, rules)
-    return step if isinstance(step, Need) else _unused_version(evidence, step) or step
+    if isinstance(step, Need):
+        return step
+    if rules.purpose == "promote" and step.ground and step.change and (objection := baseline_cut_short(evidence)):
+        return withheld(objection, resample=True)
+    return _unused_version(evidence, step) or step
 
 
 def _unused_version(evidence: Evidence, verdict: Verdict) -> Verdict | None:

@@ -1,6 +1,6 @@
 """What the gate knows, and how it asks for more."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -75,6 +75,7 @@ class Evidence:
     `lone_timeouts` holds, by phase, the side and case of each pair of calls in which only that side timed out,
     or made the target crash.
     `silent` holds the side and case where that happened in this run, and only the other side has ever replied.
+    `timed_out` counts, by side, the samples of which some try timed out.
     `outdated_timeout_runs` counts the repeats of the timeouts phase that were made under a shorter time limit.
     `only_errors` means that every sample was rejected or made a grader raise; `baseline_rejected`, that the
     baseline's provider rejected its requests and answered none.
@@ -98,6 +99,7 @@ class Evidence:
     rejected: frozenset[str] = frozenset()
     version_used: bool | None = True
     own_judge: str | None = None
+    timed_out: Counter[str] = field(default_factory=Counter)
     silent: tuple[tuple[str, str], ...] = ()
     stored: Stored | None = None
     by_code: "Evidence | None" = None

@@ -23,6 +23,18 @@ def candidate_unanswered(evidence: Evidence) -> Need | Verdict | None:
     return Verdict(Outcome.REFUSED, objections=objections, unanswered=cases[:CONFIRMING_RUNS])
 
 
+def baseline_cut_short(evidence: Evidence) -> Objection | None:
+    """Retries replace its slow replies with quick ones, so a short timeout could make a good baseline look bad."""
+    counts = evidence.timed_out[BASELINE], evidence.timed_out[CANDIDATE]
+    if sign_p(*counts) > _ALPHA:
+        return None
+    message = (
+        f"{counts[0]:,} of the live version's samples timed out before a retry got through, against {counts[1]:,} of "
+        "the candidate's, so its slower replies were not graded; use a longer --timeout"
+    )
+    return Objection(Fault.BASELINE_TIMEOUTS, message)
+
+
 def confirmed(evidence: Evidence, side: str, cases: tuple[str, ...]) -> Need | tuple[int, int] | None:
     """The fresh pairs in which only this side went unanswered, and only the other; None if that could be chance."""
     others = evidence.never_answered(BASELINE if side == CANDIDATE else CANDIDATE)

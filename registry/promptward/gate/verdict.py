@@ -38,6 +38,7 @@ class Fault(StrEnum):
     COST = "cost"
     LATENCY = "latency"
     TIMEOUTS = "timeouts"
+    BASELINE_TIMEOUTS = "baseline_timeouts"
     VARIABLES = "variables"
     UNCALIBRATED = "uncalibrated"
     OWN_JUDGE = "own_judge"

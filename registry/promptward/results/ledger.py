@@ -58,6 +58,7 @@ class Ledger:
         evidence = Evidence(tuple(case for case in case_ids if case not in attacks), attacks=tuple(attacks))
         evidence.has_baseline = self.run.subject(BASELINE) is not None
         waited = {(call.run_id, call.slot): call.latency_ms for call in self._calls if call.result == Result.TIMEOUT}
+        evidence.timed_out.update(slot.side for slot in {slot for _, slot in waited} if slot.phase != Phase.TIMEOUTS)
         for call in self._calls:
             if call.passed is not None:
                 evidence.add(call.slot, call.passed)

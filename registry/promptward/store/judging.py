@@ -33,26 +33,31 @@ def record_judge_calls(session: Session, calls: Sequence[JudgeCall]) -> None:
     """Recording a batch again changes nothing."""
     for run_id in {call.run_id for call in calls if call.run_id is not None}:
         open_run(session, run_id)
-    columns, origin = judge_calls.c.keys()[:-1], {"origin": session.actor.origin}
+    columns, origin = judge_calls.c.keys()[:-1], {"origin": _origin(session)}
     rows = [{name: getattr(call, name) for name in columns} | origin for call in calls]
     insert_new(session.connection, judge_calls, rows)
 
 
 @operation(Role.EDITOR)
 def kept_votes(session: Session, questions: Sequence[str], *, recent: bool = False) -> dict[str, dict[int, Vote]]:
-    """The first of each question and vote. A worker takes only those of workers, since anyone can upload one.
+    """The first of each question and vote. On a server only workers' and one's own count, as editors can upload them.
 
     A gate takes only `recent` ones, or a judge that has drifted would grade the baseline then and the candidate now.
     So does a calibration, which must measure the judge as it is today.
     """
     votes: dict[str, dict[int, Vote]] = {}
-    query = _VOTES.where(judge_calls.c.origin == "worker") if session.actor.origin == "worker" else _VOTES
+    trusted = judge_calls.c.origin.in_(["worker", _origin(session)])
+    query = _VOTES if session.actor.origin == "local" else _VOTES.where(trusted)
     for start in range(0, len(questions), _QUESTIONS_A_QUERY):
         rows = session.connection.execute(query, {"questions": questions[start : start + _QUESTIONS_A_QUERY]})
         for question, vote, verdict, cost, latency_ms, at in rows.all():
             if not recent or session.now - at < SAMPLES_KEPT:
                 votes.setdefault(question, {}).setdefault(vote, Vote(verdict, cost, latency_ms))
     return votes
+
+
+def _origin(session: Session) -> str:
+    return f"uploaded by {session.actor.name}" if session.actor.origin == "uploaded" else session.actor.origin
 
 
 def judging_of(session: Session, run: Run) -> tuple[int, float | None]:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from promptward.content.names import PRODUCTION
-from promptward.errors import NotFound
+from promptward.errors import InvalidInput, NotFound
 from promptward.results.runs import RunLimits, Terms
 from promptward.store.operation import Role, RoleName, Session, operation
 from promptward.store.promotions import check_terms, finish_promotion, read_matchup
@@ -45,10 +45,10 @@ class RequestEvent:
 
 @dataclass(frozen=True)
 class RequestState:
-    """`workers` is how many are known to be running."""
+    """`pulse` keeps changing while any worker is alive."""
 
     request: GateRequest
-    workers: int
+    pulse: int
     events: list[RequestEvent] = field(default_factory=list)
 
 
@@ -79,6 +79,11 @@ def request_promotion(
     for request in _requests(session, _IS_OPEN, gate_requests.c.name == name, gate_requests.c.version == version):
         if (request.terms, request.options) == (terms, options):
             return request
+        if request.terms.label == terms.label:
+            raise InvalidInput(
+                f"Request {request.id} for this promotion is open, on other terms. "
+                f"Run `prompts follow {request.id}`, or `prompts cancel {request.id}` first."
+            )
     values = {"name": name, "version": version, "terms": terms, "options": options, "role": session.actor.role.word}
     insert = gate_requests.insert().returning(gate_requests.c.id)
     return _requests(session, gate_requests.c.id == session.connection.scalar(insert, values | session.signature))[0]
@@ -97,8 +102,8 @@ def read_request(session: Session, request_id: int, after: int = 0) -> RequestSt
         raise NotFound(f"There is no request {request_id}. `prompts follow` lists the open ones.")
     query = sa.select(*request_events.c["id", "kind", "details", "actor", "at"]).order_by(request_events.c.id)
     query = query.where(request_events.c.request_id == request_id, request_events.c.id > min(max(after, 0), 2**31 - 1))
-    running = session.connection.scalar(sa.select(sa.func.count()).where(workers.c.beats > 0)) or 0
-    return RequestState(found[0], running, [RequestEvent(*row) for row in session.connection.execute(query)])
+    pulse = session.connection.scalar(sa.select(sa.func.sum(workers.c.beats))) or 0
+    return RequestState(found[0], pulse, [RequestEvent(*row) for row in session.connection.execute(query)])
 
 
 @operation(Role.EDITOR, writes=True)

@@ -7,7 +7,7 @@ from contextlib import aclosing, suppress
 from dataclasses import replace
 from typing import Any
 
-from promptward.errors import Conflict, PromptwardError, Unavailable
+from promptward.errors import PromptwardError, Unavailable
 from promptward.registry import Actor, Registry, Role
 from promptward.store.promotions import Matchup
 from promptward.store.requests import EventKind
@@ -79,7 +79,8 @@ class Gate:
 
     async def _after(self, error: Exception) -> bool:
         await self.close()
-        if isinstance(error, Unavailable) and not isinstance(error, Conflict):
+        # Only the database is waited for. Whatever else is unavailable fails the request, as it would a command.
+        if isinstance(error, Unavailable) and self._registry.location in str(error):
             log.warning("Request %s waits. %s", self._id, error)
             await asyncio.sleep(_RETRY_SECONDS)
             return True

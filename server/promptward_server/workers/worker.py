@@ -40,7 +40,7 @@ class Worker:
         self._registry, self._limit = registry, calls_per_provider
         self.name = f"{socket.gethostname()}-{os.getpid()}-{uuid.uuid4().hex[:6]}"
         self._gates: dict[int, Gate] = {}
-        self._batches: set[asyncio.Task[bool]] = set()
+        self._batches: dict[int, asyncio.Task[bool]] = {}
         self._offered: set[int] = set()
         self._beats = count(1)
         self._heard: dict[str, tuple[int, float]] = {}
@@ -64,9 +64,9 @@ class Worker:
         duties += (self._every(seconds, partial(duty, self._registry, self.name)) for seconds, duty in DUTIES)
         tasks = list(map(asyncio.create_task, duties))
         await self.stopping.wait()
-        for task in (*tasks, *self._batches):
+        for task in (running := [*tasks, *self._batches.values()]):
             task.cancel()
-        await asyncio.wait([*tasks, *self._batches], timeout=SILENT_SECONDS / 2)
+        await asyncio.wait(running, timeout=SILENT_SECONDS / 2)
         await asyncio.gather(*(gate.close() for gate in self._gates.values()), return_exceptions=True)
         with suppress(Exception):
             self._registry.beat(self.name, LEFT)
@@ -106,15 +106,13 @@ class Worker:
     async def _next_batch(self, request_id: int) -> bool:
         if not self.stopping.is_set():
             gate = self._gates.setdefault(request_id, Gate(self._registry, self.name, request_id, self._limit))
-            self._batches.add(task := asyncio.create_task(gate.next_batch()))
+            self._batches[request_id] = task = asyncio.create_task(gate.next_batch())
             await asyncio.wait([task])
-            self._batches.discard(task)
+            self._batches.pop(request_id, None)
         if self.stopping.is_set():
             # Ending the step, even with an error, would end the workflow instead of leaving it to another worker.
             await asyncio.Event().wait()
-        if not (more := task.result()):
-            await self._gates.pop(request_id).close()
-        return more
+        return task.result()
 
     async def _every(self, seconds: float, duty: Callable[[], Awaitable[None]]) -> None:
         failing = False
@@ -133,7 +131,11 @@ class Worker:
     async def _take_requests(self) -> None:
         """A workflow's id is its request's, so of several workers only one starts it."""
         waiting = await asyncio.to_thread(self._registry.list_requests)
-        self._offered &= {request.id for request in waiting}
+        self._offered &= (still_open := {request.id for request in waiting})
+        # Here and not in the step, because a workflow that another worker took over has no further step.
+        for ended in self._gates.keys() - still_open:
+            if not ((batch := self._batches.get(ended)) and not batch.done()):
+                await self._gates.pop(ended).close()
         for request in waiting:
             if request.id not in self._offered and len(self._gates) < _GATES_AT_ONCE:
                 with SetWorkflowID(f"gate-{request.id}-{request.at.timestamp():.6f}"):
