@@ -20,7 +20,7 @@ PUBLIC = {"/healthz", "/readyz"}
 LEAST = {
     "app": "/v1/prompts/{name} /v1/moves /metrics fetch",
     "reviewer": "approve_suite label_outputs",
-    "admin": "protect create_token list_tokens revoke_token import_prompt /v1/export /v1/import",
+    "admin": "protect create_token list_tokens revoke_token import_prompt check_empty /v1/export /v1/import",
 }
 
 
