@@ -84,6 +84,7 @@ def on_each_database(project):
         yield server
 
 
+@pytest.mark.on_a_database
 def test_lists_are_filtered_and_paged(on_each_database):
     registry = push_support(server := on_each_database)
     registry.push([draft("Zed", "z"), draft("hidden", "h")])

@@ -6,12 +6,13 @@ import os
 import signal
 import socket
 import sys
+import threading
 import time
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import count
+from itertools import count, repeat
 
 from dbos import DBOS, DBOSConfig, SetWorkflowID
 
@@ -42,7 +43,8 @@ class Worker:
         self._gates: dict[int, Gate] = {}
         self._batches: dict[int, asyncio.Task[bool]] = {}
         self._offered: set[int] = set()
-        self._beats = count(1)
+        self._beats: Iterator[int] = count(1)
+        self._beating = threading.Lock()
         self._heard: dict[str, tuple[int, float]] = {}
         self.stopping = asyncio.Event()
 
@@ -57,7 +59,7 @@ class Worker:
     async def run(self, announce: Callable[[str], None]) -> None:
         """Until `stopping` is set. What it was running then passes to another worker, or to the next."""
         # Known before it holds any workflow, or its death would go unnoticed.
-        self._registry.beat(self.name, next(self._beats))
+        self._send_beat()
         self._launch()
         announce(f"Worker {self.name} is running on {self._registry.location}, in {os.getcwd()}")  # noqa: PTH109
         duties = [self._every(_POLL_SECONDS, self._take_requests), self._every(_BEAT_SECONDS, self._beat)]
@@ -68,8 +70,9 @@ class Worker:
             task.cancel()
         await asyncio.wait(running, timeout=SILENT_SECONDS / 2)
         await asyncio.gather(*(gate.close() for gate in self._gates.values()), return_exceptions=True)
+        self._beats = repeat(LEFT)
         with suppress(Exception):
-            self._registry.beat(self.name, LEFT)
+            self._send_beat()
         DBOS.destroy(destroy_registry=True)
 
     def _on_stdin_closed(self) -> None:
@@ -143,8 +146,13 @@ class Worker:
                 self._offered.add(request.id)
                 return
 
+    def _send_beat(self) -> dict[str, int]:
+        """One at a time: a beat that outlives its cancelled task must not overwrite the last."""
+        with self._beating:
+            return self._registry.beat(self.name, next(self._beats))
+
     async def _beat(self) -> None:
-        beats, now = await asyncio.to_thread(self._registry.beat, self.name, next(self._beats)), time.monotonic()
+        beats, now = await asyncio.to_thread(self._send_beat), time.monotonic()
         heard = ((name, beat, self._heard.get(name)) for name, beat in beats.items() if name != self.name)
         self._heard = {name: last if last and last[0] == beat else (beat, now) for name, beat, last in heard}
         for name, (beat, since) in list(self._heard.items()):
