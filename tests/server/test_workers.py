@@ -178,3 +178,18 @@ def test_postgres_restarts_under_the_server_and_a_running_gate(sqlite, model, mo
         assert sqlite.json("follow", request)["promoted"]
         with Client() as client:
             assert client.get("support").version == 2
+
+
+@pytest.mark.slow
+def test_a_worker_ends_on_a_signal_even_while_its_database_is_down(sqlite, monkeypatch):
+    with own_postgres() as (url, control):
+        monkeypatch.setenv("PROMPTS_URL", url)
+        sqlite.push()
+        with running("worker", database=url, stderr=subprocess.PIPE) as worker:
+            while "is running" not in (line := worker.stderr.readline()):
+                assert line
+            control("-m", "immediate", "stop")
+            assert worker.stderr.readline()
+            worker.terminate()
+            assert worker.wait(30) == 0
+        control("start")

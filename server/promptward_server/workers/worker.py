@@ -24,6 +24,7 @@ from promptward_server.workers.gates import Gate
 
 SILENT_SECONDS = 10
 _BEAT_SECONDS = 1
+_EXIT_SECONDS = 8
 _POLL_SECONDS = 0.1
 _GATES_AT_ONCE = 8
 # Fixed, so that a newer release takes up what an older one left. A step holds no state of its own.
@@ -51,7 +52,7 @@ class Worker:
     async def run_until_a_signal(self, announce: Callable[[str], None], *, or_stdin_closes: bool) -> None:
         loop = asyncio.get_running_loop()
         for number in (signal.SIGINT, signal.SIGTERM):
-            loop.add_signal_handler(number, self.stopping.set)
+            loop.add_signal_handler(number, self._end_the_process)
         if or_stdin_closes:
             loop.add_reader(sys.stdin, self._on_stdin_closed)
         await self.run(announce)
@@ -77,7 +78,14 @@ class Worker:
 
     def _on_stdin_closed(self) -> None:
         asyncio.get_running_loop().remove_reader(sys.stdin)
+        self._end_the_process()
+
+    def _end_the_process(self) -> None:
+        """DBOS waits for ever for a database that is down. Whatever is cut short, another worker takes up."""
         self.stopping.set()
+        deadline = threading.Timer(_EXIT_SECONDS, os._exit, [0])
+        deadline.daemon = True
+        deadline.start()
 
     def _launch(self) -> None:
         url = self._registry.url
