@@ -13,7 +13,7 @@ from promptward.results.nights import Night, latest_drift
 from promptward.results.reports import EvalReport, ProviderError
 from promptward_evals.checks.history import History
 from promptward_evals.checks.measuring import Measurer, suites_named
-from promptward_evals.checks.results import EXIT_CODES, Result, gravest
+from promptward_evals.checks.results import OverSuites, Result
 from promptward_evals.checks.storage import Storage
 from promptward_evals.checks.trees import open_trees
 from promptward_evals.git.base import Base, find_tip
@@ -38,21 +38,13 @@ class SuiteNight:
 
 
 @dataclass(frozen=True)
-class NightlyReport:
+class NightlyReport(OverSuites):
     """`history` is the file or the registry that holds the nights."""
 
     base: str
     commit: str
     history: str
     suites: list[SuiteNight]
-
-    @property
-    def outcome(self) -> Result:
-        return gravest(each.outcome for each in self.suites)
-
-    @property
-    def exit_code(self) -> int:
-        return EXIT_CODES[self.outcome]
 
 
 async def nightly_async(
@@ -94,11 +86,10 @@ async def _run(suite: SuiteNight, measurer: Measurer, history: History) -> None:
         history.add(suite.file, night)
     suite.nights = await asyncio.to_thread(history.nights, suite.name, suite.file)
     suite.unstable = unstable_cases(sorted(row.case for row in report.rows), [each.results for each in suite.nights])
-    if report.missing or not night:
-        suite.outcome, suite.error = (
-            "withheld",
-            None if report.missing else "Not one run passed, so it is not recorded.",
-        )
+    if report.missing:
+        suite.outcome = "withheld"
+    elif not night:
+        suite.outcome, suite.error = "withheld", "Not one run passed, so it is not recorded."
     else:
         suite.drift = latest_drift(suite.nights)
         suite.outcome = "refused" if suite.drift and suite.drift.is_a_drop else "passed"

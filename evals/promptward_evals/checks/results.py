@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from promptward.gate.evidence import Tally
 from promptward.gate.stability import Drift, Unstable
@@ -16,6 +16,20 @@ EXIT_CODES: dict[Result, int] = {"refused": 1, "invalid": 2, "withheld": 3, "pas
 
 def gravest(results: Iterable[Result]) -> Result:
     return min(results, key=list(EXIT_CODES).index, default="unaffected")
+
+
+class OverSuites:
+    """A report whose outcome is the gravest of its suites'."""
+
+    suites: list[Any]
+
+    @property
+    def outcome(self) -> Result:
+        return gravest(each.outcome for each in self.suites)
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.outcome]
 
 
 @dataclass(frozen=True)
@@ -73,7 +87,7 @@ class SuiteCheck:
 
 
 @dataclass
-class CheckReport:
+class CheckReport(OverSuites):
     """`commit` is where the change left `base`. `folder` is the project's, from the top of the repository.
 
     `suites` leaves out those with nothing to report. `hand_off` is the file, once a person must take over.
@@ -88,11 +102,3 @@ class CheckReport:
     notes: list[str] = field(default_factory=list)
     hand_off: str | None = None
     hand_off_text: str | None = None
-
-    @property
-    def outcome(self) -> Result:
-        return gravest(each.outcome for each in self.suites)
-
-    @property
-    def exit_code(self) -> int:
-        return EXIT_CODES[self.outcome]
