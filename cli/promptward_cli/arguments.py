@@ -47,6 +47,15 @@ def name_and_versions(registry: "Registry", name: str, *versions: str | None) ->
     return read_prompt(name, registry.read_content).name, [name, *given]
 
 
+def named_values(pairs: list[str] | None) -> dict[str, str]:
+    values = {}
+    for pair in pairs or ():
+        key, equals, values[key] = pair.partition("=")
+        if not equals:
+            raise InvalidInput(f"--var takes NAME=TEXT, not {pair!r}.")
+    return values
+
+
 def moment(text: str) -> datetime:
     try:
         return datetime.fromisoformat(text.strip()).astimezone()
@@ -62,6 +71,7 @@ Name = Annotated[str, _NAME]
 OptionalName = Annotated[str | None, _NAME]
 Version = Annotated[str, _VERSION]
 OptionalVersion = Annotated[str | None, _VERSION]
+VersionOption = Annotated[str | None, typer.Option("--version", metavar="VERSION", help="Only this version's calls.")]
 Reference = Annotated[str | None, _REFERENCE]
 References = Annotated[list[str] | None, _REFERENCE]
 Label = Annotated[str, typer.Option("--label", "-l", help="The label to move.")]

@@ -20,6 +20,8 @@ from promptward_cli.commands import (
     judge,
     labels,
     migrating,
+    monitoring,
+    observations,
     promptfoo,
     runs,
     server,
@@ -44,6 +46,8 @@ for command in (
     evals.follow,
     evals.cancel,
     labels.rollback,
+    monitoring.monitor,
+    monitoring.dismiss,
     labels.label,
     labels.protect,
     labels.history,
@@ -63,6 +67,8 @@ for command in (
 app.add_typer(suites.app, name="suite")
 app.add_typer(checks.baseline, name="baseline")
 app.add_typer(cases.app, name="cases")
+app.add_typer(monitoring.canary, name="canary")
+app.add_typer(observations.app, name="observations")
 app.add_typer(judge.app, name="judge")
 app.add_typer(server.tokens, name="token")
 app.add_typer(webhooks.app, name="webhook")

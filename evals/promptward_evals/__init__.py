@@ -15,8 +15,14 @@ if TYPE_CHECKING:
     from promptward_evals.checks.checking import check, check_async
     from promptward_evals.checks.nightly import nightly, nightly_async
     from promptward_evals.judge.calibrating import calibrate, calibrate_async
+    from promptward_evals.production.checking import check_outputs, check_outputs_async
+    from promptward_evals.production.learning import add_case, add_case_async
+    from promptward_evals.production.suggesting import suggest_cases
 
 _ON_DEMAND = {
+    "add_case": "production.learning",
+    "check_outputs": "production.checking",
+    "suggest_cases": "production.suggesting",
     "calibrate": "judge.calibrating",
     "check": "checks.checking",
     "nightly": "checks.nightly",
@@ -26,10 +32,14 @@ _ON_DEMAND = {
 __all__ = [
     "Progress",
     "RunOptions",
+    "add_case",
+    "add_case_async",
     "calibrate",
     "calibrate_async",
     "check",
     "check_async",
+    "check_outputs",
+    "check_outputs_async",
     "evaluate",
     "evaluate_async",
     "follow",
@@ -40,6 +50,7 @@ __all__ = [
     "nightly_async",
     "promote",
     "promote_async",
+    "suggest_cases",
     "update_baselines",
     "update_baselines_async",
 ]

@@ -26,11 +26,13 @@ async def promote_async(
     label: str = PRODUCTION,
     accept: Sequence[str] = (),
     reason: str = "",
+    canary: float | None = None,
     registry: Registry | None = None,
     options: RunOptions | None = None,
 ) -> GateReport | None:
     """The label has moved if the report says `promoted`. None means that the version already holds it.
 
+    With a `canary`, a version that passes gets only that percentage of the calls, and the report says `released`.
     On a server a worker runs the gate, and carries on if this is interrupted.
     """
     registry, options, version = registry or Registry(), options or RunOptions(), version_number(version)
@@ -42,7 +44,7 @@ async def promote_async(
     note_unapproved_edits(*approved, options.progress, "To use the file: prompts suite approve")
     if registry.is_remote:
         request = await asyncio.to_thread(
-            registry.request_promotion, name, version, label, accept, reason, options.limits
+            registry.request_promotion, name, version, label, accept, reason, options.limits, canary
         )
         if request is None:
             return None
@@ -53,7 +55,7 @@ async def promote_async(
         reports.append(await asyncio.to_thread(registry.finish_promotion, run_id, stopped))
 
     async for _ in promotion_batches(
-        matchup, matchup.terms(options.timeout, accept, reason), registry, options, finish
+        matchup, matchup.terms(options.timeout, accept, reason, canary), registry, options, finish
     ):
         pass
     return reports[0]

@@ -2,20 +2,22 @@
 
 import getpass
 import subprocess
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from copy import copy
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Self, cast
+from typing import IO, TYPE_CHECKING, Any, Self, cast
 
 from promptward.content.names import LATEST, is_version, version_number
 from promptward.content.prompt import Prompt
 from promptward.errors import InvalidInput
 from promptward.files import names_a_file
+from promptward.monitoring.receipts import Receipt, Refusal
 from promptward.project import is_a_server, registry_url
 from promptward.store import (
+    canaries,
     catalogue,
     changes,
     checks,
@@ -40,7 +42,9 @@ from promptward.store import (
 )
 from promptward.store.database import Database
 from promptward.store.export_format import check_export
+from promptward.store.monitoring import alerts, intake, online_checks, reading, report, retention, watches
 from promptward.store.operation import Actor, Operation, P, R, Role, Session
+from promptward.wire import encode
 
 if TYPE_CHECKING:
     from promptward.store.remote import Remote
@@ -97,6 +101,9 @@ class Registry:
     history = labels.history
     live_at = labels.live_at
     rollback = rollback.rollback
+    list_canaries = canaries.list_canaries
+    finish_canary = canaries.finish_canary
+    abort_canary = canaries.abort_canary
 
     push_suite = suites.push_suite
     read_suite = suites.read_suite
@@ -162,7 +169,35 @@ class Registry:
     claim_message = deliveries.claim_message
     record_delivery = deliveries.record_delivery
 
+    take_in = intake.take_in
+    read_monitor = report.read_monitor
+    open_alerts = alerts.open_alerts
+    dismiss_alert = watches.dismiss_alert
+    read_observation = reading.read_observation
+    list_observations = reading.list_observations
+    forget_expired = retention.forget_expired
+    forget_content = retention.forget_content
+    prune_observations = retention.prune_observations
+    names_to_check = online_checks.names_to_check
+    claim_outputs = online_checks.claim_outputs
+    record_checks = online_checks.record_checks
+    reserve_budget = online_checks.reserve_budget
+    settle_budget = online_checks.settle_budget
+    note_check_problem = online_checks.note_check_problem
+
     check_empty = transfer.check_empty
+
+    def record_observations(self, observations: Sequence[Any] = (), ratings: Sequence[Any] = ()) -> Receipt:
+        """Takes what `POST /v1/observations` does. Raises InvalidInput if every item is refused."""
+        return self.record_body(encode({"observations": list(observations), "ratings": list(ratings)}))
+
+    def record_body(self, body: bytes) -> Receipt:
+        from promptward.monitoring.observations import Batch
+
+        if isinstance(self.backend, Database):
+            return self.take_in([Batch.parse(body)])[0].checked()
+        answer = self.backend.connection.report(body)
+        return replace(Receipt(**answer), refused=[Refusal(**each) for each in answer["refused"]])
 
     def export(self) -> Generator[bytes]:
         """The whole registry at one moment, in pieces. It raises instead of ending early."""

@@ -60,3 +60,13 @@ def shell(*words: object) -> str:
 
 def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "unknown"
+    return f"${cost:,.2f}" if cost >= 1 else f"${cost:.7f}".rstrip("0").rstrip(".")
+
+
+def milliseconds(latency: float | None) -> str:
+    return "unknown" if latency is None else f"{latency:,.0f} ms"

@@ -9,18 +9,20 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from promptward.registry import Registry
+from promptward.registry import Actor, Registry, Role
 from promptward_server.access import PUBLIC
 from promptward_server.feed import Feed
 from promptward_server.front import Front
+from promptward_server.intake import Intake
 from promptward_server.metrics import Metrics
 from promptward_server.responses import ERRORS, handle_errors
-from promptward_server.routes import health, langfuse, operations, prompts, transfer
+from promptward_server.routes import health, langfuse, observations, operations, prompts, transfer
 
 
 def create_app(registry: Registry) -> Front:
     """An ASGI application. `registry` is on a database."""
     feed = Feed(registry)
+    intake = Intake(registry.acting_as(Actor("application", Role.APP)), feed)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -29,6 +31,7 @@ def create_app(registry: Registry) -> Front:
         yield
         watching.cancel()
         feed.close()
+        intake.close()
 
     # The pages of /docs would load their scripts from a CDN, and telemetry would follow any OTEL_ variable.
     app = FastAPI(
@@ -42,7 +45,9 @@ def create_app(registry: Registry) -> Front:
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     app.state.registry, app.state.feed, app.state.metrics = registry, feed, Metrics(feed)
-    for module in (prompts, operations, langfuse, transfer, health):
+    app.state.intake = intake
+    app.include_router(observations.as_langfuse)
+    for module in (prompts, observations, operations, langfuse, transfer, health):
         app.include_router(module.router)
     handle_errors(app, registry.location)
     usual = app.openapi

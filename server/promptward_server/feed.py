@@ -113,7 +113,7 @@ class Feed:
             return body
         marks, wanted = self.marks, {"version": version} if version is not None else {"label": which}
         served: Served = await asyncio.to_thread(lambda: self._registry.fetch(name, **wanted))
-        body = encode(served.prompt.to_json() | {"event": served.event})
+        body = encode(served.to_json())
         # A move that was seen meanwhile may be newer than this answer.
         if marks == self.marks:
             if self._bytes > _CACHED_BYTES:
@@ -145,5 +145,8 @@ class Feed:
 
 
 def _moves_body(last: int, moves: list[Move] | None) -> bytes:
-    listed = [vars(move) | {"prompt": move.prompt and move.prompt.to_json()} for move in moves or ()]
+    listed = [
+        vars(move) | {"prompt": move.prompt and move.prompt.to_json(), "canary": move.canary and move.canary.to_json()}
+        for move in moves or ()
+    ]
     return encode({"last": last, "reset": moves is None, "moves": listed})

@@ -32,6 +32,8 @@ def serve(registry: Registry, host: str, port: int, worker: list[str] | None, an
     with _listening(host, port) as listener:
         if token := registry.create_first_token():
             announce(f"The admin's token, shown only this once: {token}")
+        # A fetch waits this long for the interpreter while a thread stores observations.
+        sys.setswitchinterval(0.0005)
         front, shown = create_app(registry), f"[{host}]" if ":" in host else host
         config = uvicorn.Config(
             front,

@@ -94,6 +94,7 @@ def test_results_stored_under_the_first_schema_open_whole(project, model):
         "subjects": "label",
         "attempts": "first_token_ms request_key replayed version_used",
         "grades": "metrics output",
+        "label_events": "canary_version canary_percent",
     }
     for table, columns in added.items():
         for column in columns.split():

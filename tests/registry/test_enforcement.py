@@ -11,7 +11,7 @@ from promptward.gate.evidence import Slot
 from promptward.registry import Actor, Registry, Role
 from promptward.results.runs import Terms
 from promptward.results.samples import Attempt, Check, Grade, Result, Transcript
-from promptward.store.tables import TRANSIENT, metadata
+from promptward.store.tables import MUTABLE, TRANSIENT, metadata
 from promptward_evals import load_suite, promote
 from tests.full_registry import fill_every_table
 from tests.project import CASES
@@ -35,7 +35,7 @@ def answer_all(registry, run, passed, cases=CASES):
 
 def test_raw_sql_cannot_change_or_remove_any_row(project, model):
     fill_every_table(project, model)
-    for table in set(metadata.tables.values()) - set(TRANSIENT):
+    for table in set(metadata.tables.values()) - {*TRANSIENT, *MUTABLE}:
         before = project.sql(f"SELECT * FROM {table.name}")
         assert before, table.name
         column = table.columns.keys()[-1]

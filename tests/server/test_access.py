@@ -18,9 +18,10 @@ ROLES = ["app", "editor", "reviewer", "admin"]
 PUBLIC = {"/healthz", "/readyz"}
 # The design's table. Whatever is not here or under /api/public is an editor's.
 LEAST = {
-    "app": "/v1/prompts/{name} /v1/moves /metrics fetch",
+    "app": "/v1/prompts/{name} /v1/moves /metrics fetch /v1/observations /v1/traces",
     "reviewer": "approve_suite label_outputs",
-    "admin": "protect create_token list_tokens revoke_token import_prompt check_empty /v1/export /v1/import",
+    "admin": "protect create_token list_tokens revoke_token import_prompt check_empty /v1/export /v1/import"
+    " prune_observations forget_content",
 }
 
 

@@ -15,7 +15,7 @@ from tests.servers import server_process
 def test_a_name_with_a_slash_works_both_ways_and_gives_what_the_cli_does(sqlite, server):
     sqlite.push(name="équipe/support")
     sqlite.run("label", "équipe/support", "staging", "v1")
-    expected = sqlite.json("get", "équipe/support", "--label", "staging") | {"event": 1}
+    expected = sqlite.json("get", "équipe/support", "--label", "staging") | {"event": 1, "canary": None}
     for name in ("équipe/support", "%C3%A9quipe%2Fsupport") * 2:
         assert server.request("GET", f"/v1/prompts/{name}?label=staging").json() == expected
     assert server.request("GET", "/v1/prompts/équipe/support?version=v1").json()["event"] is None

@@ -4,11 +4,16 @@ from typing import Annotated
 
 import typer
 
-from promptward.terminal import command, count, one_line
+from promptward.terminal import command, count, one_line, shortened
 from promptward_cli import output
-from promptward_cli.arguments import Json, SuiteFile, open_registry
+from promptward_cli.arguments import Json, Name, SuiteFile, VersionOption, named_values, open_registry
+from promptward_cli.commands.observations import inputs_line, outcome
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Add cases to a suite's file.")
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    help="Add cases to a suite's file: failures from production, or attacks.",
+)
 
 
 def lint(
@@ -29,6 +34,66 @@ def lint(
         lines += (f"  {remark}" for remark in each.remarks)
     output.present(as_json, results, "\n".join(lines))
     raise typer.Exit(output.BAD_INPUT if any(each.errors for each in results) else 0)
+
+
+@app.command()
+def add(
+    suite: SuiteFile,
+    observation: Annotated[str, typer.Option("--from", metavar="OBSERVATION", help="The id of an observed call.")],
+    assertions: Annotated[
+        list[str] | None,
+        typer.Option("--assert", metavar="ASSERTION", help="Like 'contains: 30 days', or a mapping in braces."),
+    ] = None,
+    case_id: Annotated[str | None, typer.Option("--id", metavar="ID", help="The case's id.")] = None,
+    pairs: Annotated[list[str] | None, typer.Option("--var", metavar="NAME=TEXT", help="Replace an input.")] = None,
+    required: Annotated[bool, typer.Option("--required", help="Every promotion must pass it.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Append an observed call's inputs to the suite's file, as a case."""
+    from promptward_evals import add_case
+
+    values, registry = named_values(pairs), open_registry()
+    added = add_case(
+        suite, observation, assertions or (), case_id=case_id, values=values, required=required, registry=registry
+    )
+    verdict = {True: " The observed output fails it.", False: " The observed output PASSES it, so check the assertion."}
+    lines = [
+        one_line(
+            f"Added the case {added.case} to {added.file}.{'' if added.catches is None else verdict[added.catches]}"
+        ),
+        f"It guards releases once approved: {command('suite', 'approve', added.file)}",
+    ]
+    output.present(as_json, added, "\n".join(lines))
+
+
+@app.command()
+def suggest(
+    name: Name,
+    days: Annotated[float, typer.Option(metavar="N", help="How far to look back.")] = 7,
+    version: VersionOption = None,
+    limit: Annotated[int, typer.Option(min=1, max=200, metavar="N", help="How many.")] = 10,
+    as_json: Json = False,
+) -> None:
+    """List the worst recent calls, without near-duplicates of each other or of the suite's cases."""
+    from promptward_evals import suggest_cases
+
+    found, lines = suggest_cases(name, days=days, version=version, most=limit, registry=open_registry()), []
+    for each in found:
+        seen = each.observation
+        lines += [f"{seen.id}  v{seen.version}  {outcome(seen)}" + f"  (and {each.alike:,} like it)" * bool(each.alike)]
+        said = [
+            inputs_line(seen, 200),
+            *[f"output: {seen.output}"] * bool(seen.output),
+            *(seen.findings or {}).values(),
+        ]
+        lines += [f"  {shortened(one_line(part[:201]), 200)}" for part in said]
+    if found:
+        words = "cases", "add", name, "--from", found[0].observation.id, "--assert", "contains: TEXT"
+        lines += ["", f"To make one a case: {command(*words)}"]
+    nothing = (
+        f"No call of the last {days:g} days did badly on new inputs. Inputs are kept only with the client's `capture`."
+    )
+    output.present(as_json, found, "\n".join(lines) or nothing)
 
 
 @app.command()

@@ -75,6 +75,7 @@ def describe(report: "GateReport | EvalReport", all_rows: bool = False) -> tuple
         "label": report.run.terms.label,
         "outcome": report.verdict.outcome,
         "promoted": report.promoted,
+        "canary": report.run.terms.canary if report.released else None,
         "summary": verdict_sentence(report),
         "next": [command for _, command in next_steps(report)],
     }
@@ -155,6 +156,9 @@ def promote(
         ),
     ] = None,
     reason: Reason = "",
+    canary: Annotated[
+        str | None, typer.Option(metavar="PERCENT", help="If it passes, give it only this share of the calls.")
+    ] = None,
     detach: Annotated[bool, typer.Option("--detach", help="Leave it to a worker, and print its request.")] = False,
     concurrency: Concurrency = None,
     timeout: Timeout = None,
@@ -164,15 +168,23 @@ def promote(
     as_json: Json = False,
 ) -> None:
     """Run the gate against the live version, and move the label only if this one passes."""
+    from promptward.content.canary import check_percent
     from promptward_evals import promote
 
     options, registry, number = run_options(context.params), open_registry(), version_number(version)
-    report = None
+    percent, report = None if canary is None else check_percent(canary), None
     if not detach:
         report = promote(
-            name, number, label=label, accept=accept or (), reason=reason, registry=registry, options=options
+            name,
+            number,
+            label=label,
+            accept=accept or (),
+            reason=reason,
+            canary=percent,
+            registry=registry,
+            options=options,
         )
-    elif request := registry.request_promotion(name, number, label, accept or (), reason, options.limits):
+    elif request := registry.request_promotion(name, number, label, accept or (), reason, options.limits, percent):
         output.note(f"A worker will run it. For the verdict: prompts follow {request.id}")
         return output.present(
             as_json, {"request": request.id, "outcome": "requested", "promoted": False}, str(request.id)
@@ -185,7 +197,7 @@ def promote(
 
 def _present_verdict(report: "GateReport", location: str, as_json: bool) -> None:
     data, text = describe(report)
-    output.present(as_json, data | {"registry": location}, text + f"\nRegistry: {location}" * report.promoted)
+    output.present(as_json, data | {"registry": location}, text + f"\nRegistry: {location}" * report.released)
     raise typer.Exit({"passed": 0, "refused": output.REFUSED, "withheld": output.WITHHELD}[report.verdict.outcome])
 
 

@@ -24,10 +24,14 @@ if TYPE_CHECKING:
 
 
 def _change(event: "LabelEvent") -> str:
+    if event.canary_version:
+        return f"v{event.to_version}, and v{event.canary_version} for {event.canary_percent:g}%"
+    if event.action == "abort":
+        return f"v{event.to_version} alone"
     return " -> ".join(f"v{version}" if version else "unset" for version in (event.from_version, event.to_version))
 
 
-def _moved(event: "LabelEvent", registry: str) -> str:
+def moved(event: "LabelEvent", registry: str) -> str:
     return f"{event.name} {event.label}: {_change(event)}\nRegistry: {registry}"
 
 
@@ -41,12 +45,18 @@ def rollback(
     reason: Reason = "",
     as_json: Json = False,
 ) -> None:
-    """Move a label back to the version that held it before. Again goes further back."""
+    """Move a label back to the version that held it before. Again goes further back.
+
+    During a canary, it just aborts that.
+    """
     registry = open_registry()
     done = registry.rollback(name, label=label, from_version=from_, to_version=to, reason=reason)
     text = f"Nothing to do: {name} {label} is at v{done.version}."
-    if done.event:
-        text = f"Rolled back {_moved(done.event, registry.location)}"
+    if done.event and done.event.action == "abort":
+        text = f"Aborted the canary v{done.aborted} of {moved(done.event, registry.location)}"
+    elif done.event:
+        text = f"Rolled back {moved(done.event, registry.location)}"
+        text += f"\nThe canary v{done.aborted} is aborted too." * bool(done.aborted)
     if done.unarchived:
         text += f"\nv{done.version} was archived, and is restored."
     if done.warnings:
@@ -67,7 +77,7 @@ def label(
         raise InvalidInput("Give either a version or --remove.")
     registry, number = open_registry(), optional_version(version)
     event = registry.set_label(name, label, number, reason)
-    text = _moved(event, registry.location) if event else f"Nothing to do: {name} {label} is at v{number}."
+    text = moved(event, registry.location) if event else f"Nothing to do: {name} {label} is at v{number}."
     data = {"name": name, "label": label, "version": number, "event": event, "registry": registry.location}
     output.present(as_json, data, text)
 
@@ -102,7 +112,7 @@ def history(
             local_time(event.at),
             event.label,
             event.action,
-            f"v{event.to_version}" if at else _change(event),
+            f"v{event.to_version}" if at and not event.canary_version else _change(event),
             event.actor,
             event.run_id,
             " ".join([*(f"[accepted {each}]" for each in event.accepted), event.reason]),

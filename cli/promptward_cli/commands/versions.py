@@ -23,6 +23,7 @@ from promptward_cli.arguments import (
     OptionalVersion,
     Reference,
     name_and_versions,
+    named_values,
     open_registry,
 )
 
@@ -103,11 +104,7 @@ def _values(pairs: list[str], file: Path | None) -> dict[str, Any]:
             raise InvalidInput(f"{file} should map variable names to values.")
         with document.locating():
             document.refuse_respelt(values)
-    for pair in pairs:
-        key, equals, values[key] = pair.partition("=")
-        if not equals:
-            raise InvalidInput(f"--var takes NAME=TEXT, not {pair!r}.")
-    return values
+    return values | named_values(pairs)
 
 
 def list_(

@@ -13,6 +13,8 @@ from promptward_evals.judge.material import Material, listed, text_of
 from promptward_evals.judge.questions import Question, Render, Rubric, messages_for
 from promptward_evals.judge.rubrics import reaching, share, written_text
 
+NOTHING_TO_CHECK = "it found nothing to check"
+
 _USUAL_THRESHOLD = 0.5
 _ITEMS_NAMED = 3
 
@@ -46,7 +48,7 @@ def _by_items(
     def found(verdict: Verdict) -> Found:
         items = verdict["items"]
         named = ", ".join([quoted(text, 60) for text, yes in items if not yes][:_ITEMS_NAMED])
-        reason = f"{lacking}: {named}" if named else verdict["reason"] if items else "it found nothing to check"
+        reason = f"{lacking}: {named}" if named else verdict["reason"] if items else NOTHING_TO_CHECK
         return reaching(round((by_passage or _mean)([yes for _, yes in items]), 9), least, reason)
 
     def questions(material: Material, _: Render) -> list[Question] | Found:

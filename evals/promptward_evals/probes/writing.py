@@ -11,7 +11,7 @@ from promptward.files.documents import shown
 from promptward.registry import Registry
 from promptward_evals.linting import prompts_for
 from promptward_evals.probes.attacks import Attack, attacks
-from promptward_evals.suites.editing import append_cases
+from promptward_evals.suites.editing import with_cases_appended
 from promptward_evals.suites.loading import ADVERSARIAL, load_suite
 from promptward_evals.suites.working import suite_file
 
@@ -39,7 +39,8 @@ def add_probes(
     tools = [tool for prompt in prompts_for(loaded, path.parent, registry or Registry())[-1:] for tool in prompt.tools]
     tests = [_test(attack, base, variable, context) for attack in attacks(tools)]
     if new := [test for test in tests if test["id"] not in loaded.by_id]:
-        append_cases(path, ADVERSARIAL, new)
+        _, write = with_cases_appended(path, ADVERSARIAL, new)
+        write()
     return Probed(shown(path), [test["id"] for test in new], [test["id"] for test in tests if test not in new])
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from promptward.content.dialects import gemini
 from promptward.content.prompt import Prompt, Request
+from promptward.pricing import list_price, seller
 from promptward.results.samples import Result, Transcript
 from promptward_evals.providers.accounts import AZURE, GOOGLE, OLLAMA, OPENAI, OPENROUTER
 from promptward_evals.providers.answers import Json, count
 from promptward_evals.providers.built_in import require_local_extra
 from promptward_evals.providers.gateways import azure_route
 from promptward_evals.providers.ollama import CLOUD_MODEL
-from promptward_evals.providers.pricing import list_price, seller
 from promptward_evals.providers.provider import Connection, ModelUnavailable, Provider, Reply
 from promptward_evals.providers.remote import RemoteEndpoint
 

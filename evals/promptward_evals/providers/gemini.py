@@ -4,10 +4,10 @@ from typing import ClassVar
 
 from promptward.content.dialects import gemini
 from promptward.content.prompt import Request
+from promptward.pricing import list_price
 from promptward.results.samples import Result
 from promptward_evals.providers.accounts import GOOGLE
 from promptward_evals.providers.answers import Json, answer, count, made_up_id, tool_call, total, unfinished
-from promptward_evals.providers.pricing import list_price
 from promptward_evals.providers.provider import Connection, Reply
 from promptward_evals.providers.remote import RemoteModel
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from promptward.content.prompt import Request
+from promptward.pricing import list_price, seller
 from promptward_evals.providers.accounts import OPENAI
 from promptward_evals.providers.answers import (
     Json,
@@ -15,7 +16,6 @@ from promptward_evals.providers.answers import (
     total,
     unfinished,
 )
-from promptward_evals.providers.pricing import list_price, seller
 from promptward_evals.providers.provider import Connection, Reply
 from promptward_evals.providers.remote import RemoteModel
 

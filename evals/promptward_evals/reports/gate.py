@@ -5,13 +5,11 @@ from collections.abc import Callable, Collection, Sequence
 from promptward.gate.evidence import BASELINE, CANDIDATE
 from promptward.gate.verdict import Fault, Ground, Outcome, Rates, Verdict, percent, points
 from promptward.results.reports import CaseFinding, GateReport
-from promptward.terminal import command, count, one_line
+from promptward.terminal import command, count, dollars, milliseconds, one_line
 from promptward_evals.reports.parts import (
     at_most,
-    dollars,
     effort_line,
     failure_line,
-    milliseconds,
     missing_section,
     risk_table,
     section,
@@ -144,6 +142,9 @@ def verdict_sentence(report: GateReport) -> str:
         return _check_sentence(report, why, stopped)
     if verdict.ground:
         accepted = f" Accepted: {', '.join(verdict.accepted)}." if verdict.accepted else ""
+        if run.terms.canary:
+            share = f"{run.terms.canary:g}% of the calls to {run.terms.label} that have a key"
+            return f"Began a canary of {candidate}, for {share}: {why}.{accepted}"
         return f"Promoted {candidate} to {run.terms.label}: {why}.{accepted}"
     if verdict.outcome == Outcome.WITHHELD:
         return f"Verdict withheld: {why}.{stopped} This says nothing about {candidate}, and no label was moved."
@@ -165,6 +166,10 @@ def next_steps(report: GateReport) -> list[tuple[str, str]]:
     version, label = run.subjects[-1].title, run.terms.label
     if run.kind == "check":
         return [("To see the outputs", command("show", run.id, "--samples"))]
+    if report.released and run.terms.canary:
+        endings = {"To give it every call": "finish", "To stop it": "abort"}
+        ends = ((purpose, command("canary", verb, run.name, label=label)) for purpose, verb in endings.items())
+        return [("To watch it", command("monitor", run.name)), *ends]
     if report.promoted:
         if run.subject(BASELINE):
             return [("To undo", command("rollback", run.name, "--from", version, label=label))]
@@ -173,6 +178,7 @@ def next_steps(report: GateReport) -> list[tuple[str, str]]:
     def again(*accept: str) -> str:
         options = [word for each in dict.fromkeys(accept) for word in ("--accept", each)]
         reason = ["--reason", run.terms.reason or "WHY"] if accept else []
+        options += ["--canary", f"{run.terms.canary:g}"] if run.terms.canary else []
         return command("promote", run.name, version, *options, *reason, label=label)
 
     steps = []

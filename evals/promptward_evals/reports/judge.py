@@ -10,11 +10,11 @@ from promptward.content.suite import Case
 from promptward.errors import InvalidField
 from promptward.gate.verdict import percent
 from promptward.results.examples import Example, steps_in
-from promptward.terminal import command, one_line, printable, shortened, table
+from promptward.terminal import command, dollars, milliseconds, one_line, printable, shortened, table
 from promptward_evals.graders.assertions import filled_value, with_templates
 from promptward_evals.graders.expectation import quoted
 from promptward_evals.judge.material import text_of
-from promptward_evals.reports.parts import dollars, milliseconds, section
+from promptward_evals.reports.parts import section
 
 if TYPE_CHECKING:
     from promptward_evals.judge.calibrating import CalibrationReport, Measurement

@@ -2,12 +2,10 @@
 
 from promptward.gate.verdict import percent
 from promptward.results.reports import Cell, Column, EvalReport, Row
-from promptward.terminal import command, count, one_line, table
+from promptward.terminal import command, count, dollars, milliseconds, one_line, table
 from promptward_evals.reports.parts import (
-    dollars,
     effort_line,
     failure_line,
-    milliseconds,
     missing_section,
     risk_table,
     section,

@@ -9,7 +9,7 @@ from promptward.gate.verdict import percent
 from promptward.results.reports import Effort, Failure, MissingCase, ProviderError, Risk
 from promptward.results.runs import Run
 from promptward.results.samples import UNANSWERED
-from promptward.terminal import a_few, command, count, one_line, table
+from promptward.terminal import a_few, command, count, dollars, one_line, table
 
 _UNTRIED_CASES_NAMED = 10
 _LINES_SHOWN = 50
@@ -36,16 +36,6 @@ def provider_error_section(errors: Sequence[ProviderError]) -> list[str]:
 
 def failure_line(case: str, failure: Failure | None) -> str:
     return f"{case}: {failure.assertion}: {failure.reason}" if failure else case
-
-
-def dollars(cost: float | None) -> str:
-    if cost is None:
-        return "unknown"
-    return f"${cost:,.2f}" if cost >= 1 else f"${cost:.7f}".rstrip("0").rstrip(".")
-
-
-def milliseconds(latency: float | None) -> str:
-    return "unknown" if latency is None else f"{latency:,.0f} ms"
 
 
 def suite_title(run: Run) -> str:

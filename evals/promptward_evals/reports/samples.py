@@ -11,10 +11,10 @@ from promptward.content.suite_changes import describe_assertion
 from promptward.results.examples import steps_in
 from promptward.results.runs import Run
 from promptward.results.samples import Sample
-from promptward.terminal import count, local_time, one_line, printable, table
+from promptward.terminal import count, dollars, local_time, milliseconds, one_line, printable, table
 from promptward_evals.graders.expectation import quoted
 from promptward_evals.graders.tool_calls import calls_in
-from promptward_evals.reports.parts import dollars, milliseconds, suite_title
+from promptward_evals.reports.parts import suite_title
 
 _WIDTH = 300
 

@@ -36,7 +36,9 @@ class CaseBuilder:
         """As in promptfoo, a list of strings gives one case for each of them, and a glob one for each file."""
         defaults, options = self._defaults, self._merged_options(test)
         values = {**(defaults.vars or {}), **(test.vars or {})}
-        lists = {} if options.pop("disableVarExpansion", None) else self._lists(values)
+        literal = (test.vars or {}) if options.pop("literalVars", None) else {}
+        expandable = {name: value for name, value in values.items() if name not in literal} if literal else values
+        lists = {} if options.pop("disableVarExpansion", None) else self._lists(expandable)
         self._cases += math.prod(map(len, lists.values()))
         if self._cases > limits.CASES:
             raise InvalidField(f"the suite has more than the limit of {limits.CASES:,} cases")
@@ -56,7 +58,7 @@ class CaseBuilder:
                 case_id = title or digest_of(dict(sorted(chosen.items())))[:12]
             yield Case(
                 id=case_id,
-                vars={name: self._loaded(name, value) for name, value in chosen.items()},
+                vars={name: value if name in literal else self._loaded(name, value) for name, value in chosen.items()},
                 assertions=assertions,
                 threshold=defaults.threshold if test.threshold is None and not test.category else test.threshold,
                 required=test.required,

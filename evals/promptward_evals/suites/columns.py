@@ -69,7 +69,7 @@ def _test(header: list[str], special: list[str | None], cells: list[str]) -> dic
         elif not column:
             raise InvalidField(f"cell {index + 1} is under no column name. Quote a cell that holds the separator.")
         elif column.startswith("__expected"):
-            test["assert"].append(assertion := _assertion(cell.strip()))
+            test["assert"].append(assertion := assertion_in_cell(cell.strip()))
             by_column[column] = assertion
         elif not column.startswith(("__config", "__metric")):
             _set(test, name, cell)
@@ -114,7 +114,7 @@ def _number(text: str) -> float:
         raise InvalidField(f"the threshold {text!r} is not a number.") from None
 
 
-def _assertion(cell: str) -> dict[str, Any]:
+def assertion_in_cell(cell: str) -> dict[str, Any]:
     """`type: value`, or else text that the output must equal."""
     if names_a_script(cell):
         return {"type": script_of(cell, (), None).language, "value": cell}

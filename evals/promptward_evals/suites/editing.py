@@ -1,12 +1,15 @@
 """Adds cases to a suite's file, and leaves its comments and layout as they are."""
 
 import json
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from textwrap import indent
 from typing import Any
 
 import yaml
 
+from promptward.content.suite import Suite
 from promptward.errors import InvalidInput
 from promptward.files.documents import shown
 from promptward.files.reading import read_bytes, read_document, read_text
@@ -16,8 +19,8 @@ from promptward.files.yaml_writer import as_yaml
 from promptward_evals.suites.loading import suite_in
 
 
-def append_cases(path: Path, section: str, tests: list[dict[str, Any]]) -> None:
-    """The file is replaced only once the new text reads back as the old suite with these cases added."""
+def with_cases_appended(path: Path, section: str, tests: list[dict[str, Any]]) -> tuple[Suite, Callable[[], None]]:
+    """The new suite, and what writes it. Raises unless the new text reads back as the old with these cases added."""
     value, original = read_document(path).value, read_bytes(path)
     listed = value.get(section) or []
     wanted = value | {section: [*([listed] if isinstance(listed, str) else listed), *tests]}
@@ -31,8 +34,7 @@ def append_cases(path: Path, section: str, tests: list[dict[str, Any]]) -> None:
         document = None
     if not document or document.value != wanted:
         raise InvalidInput(f"Cases cannot be added to {shown(path)} as it is laid out. Write its keys one to a line.")
-    suite_in(document)
-    write_text(path, text, "\r\n" if b"\r\n" in original else "\n")
+    return suite_in(document), partial(write_text, path, text, "\r\n" if b"\r\n" in original else "\n")
 
 
 def _with_cases(text: str, section: str, tests: list[dict[str, Any]], whole: list[Any]) -> str:

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from promptward.content.formats import Params
 from promptward.content.strict import Strict
@@ -37,6 +37,7 @@ class AssertionFormat(Strict):
 
 class OptionsFormat(Strict):
     keep_lists: bool | None = Field(None, alias="disableVarExpansion")
+    literal_vars: bool | None = Field(None, alias="literalVars")
     skip_default_assertions: bool | None = Field(None, alias="disableDefaultAsserts")
     transform: list[str] | None = None
     rubric_prompt: Any = Field(None, alias="rubricPrompt")
@@ -97,18 +98,29 @@ class TestFormat(DefaultTestFormat):
         return [tags] if isinstance(tags, str) else tags
 
 
+def _share(share: Any) -> Any:
+    number = share.removesuffix("%").strip() if isinstance(share, str) and share.endswith("%") else ""
+    return round(float(number) / 100, 12) if number.replace(".", "", 1).isdecimal() else share
+
+
+Share = Annotated[float | None, BeforeValidator(_share)]
+
+
 class GateFormat(Strict):
-    threshold: float | None = None
+    threshold: Share = None
     repeats: int | None = None
     policy: Literal["beat", "not_worse"] | None = None
     max_cost: float | None = None
     max_p95_latency_ms: float | None = None
 
-    @field_validator("threshold", mode="before")
-    @classmethod
-    def _percentage(cls, share: Any) -> Any:
-        number = share.removesuffix("%").strip() if isinstance(share, str) and share.endswith("%") else ""
-        return round(float(number) / 100, 12) if number.replace(".", "", 1).isdecimal() else share
+
+class MonitorFormat(Strict):
+    auto_rollback: bool | None = None
+    max_latency_ratio: float | None = None
+    max_cost_ratio: float | None = None
+    assertions: list[AssertionFormat] | None = Field(None, alias="assert")
+    judge_sample: Share = None
+    judge_budget: float | None = None
 
 
 class PriceFormat(Strict):
@@ -153,6 +165,7 @@ class SuiteFormat(Strict):
     prompt: str | None = None
     description: str | None = None
     gate: GateFormat | None = None
+    monitor: MonitorFormat | None = None
     judge: JudgeFormat | None = None
     agent: AgentFormat | None = None
     target: TargetFormat | None = None

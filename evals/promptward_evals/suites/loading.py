@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from promptward.content.judge import embeds
+from promptward.content.monitor import MonitorSettings
 from promptward.content.names import check_name, normal_model
 from promptward.content.suite import Case, Price, Suite
 from promptward.errors import InvalidField, KeyPath, under
@@ -16,6 +17,7 @@ from promptward_evals.judge.setups import judge_in, usual_embedding
 from promptward_evals.suites.cases import CaseBuilder
 from promptward_evals.suites.features import Places, agent_in, check_needs, target_in
 from promptward_evals.suites.formats import DefaultTestFormat, SuiteFormat, TestFormat
+from promptward_evals.suites.monitor import monitor_in
 from promptward_evals.suites.references import References
 from promptward_evals.suites.sources import read_tests
 from promptward_evals.suites.spelling import keep_as_typed
@@ -51,6 +53,8 @@ def suite_in(document: Document) -> Suite:
     with document.locating():
         with under("defaultTest"):
             keep_as_typed(document, isinstance(document.value, dict) and document.value.get("defaultTest"))
+        with under("monitor"):
+            keep_as_typed(document, isinstance(document.value, dict) and document.value.get("monitor"))
         written, files = SuiteFormat.read(document.value), References(document.path.parent)
         heading = _heading(written, document.path, files)
         builder = CaseBuilder(files, written.default_test or DefaultTestFormat.read({}))
@@ -86,7 +90,9 @@ def _heading(written: SuiteFormat, path: Path, files: References) -> Suite:
         target = target_in(written.target, places) if written.target else None
     with under("watch"):
         watch = tuple(sorted(set(map(places.of, written.watch or ()))))
-    return Suite(name, (), gate, prices=prices, judge=judge, agent=agent, target=target, watch=watch)
+    with under("monitor"):
+        monitor = monitor_in(written.monitor, files, judge) if written.monitor else MonitorSettings()
+    return Suite(name, (), gate, prices=prices, judge=judge, agent=agent, target=target, watch=watch, monitor=monitor)
 
 
 def _cases(suite: Document, sections: SuiteFormat, builder: CaseBuilder, heading: Suite) -> Iterator[Case]:

@@ -5,6 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
+from promptward_migrations.announcing import announce_inserts
 from promptward_migrations.append_only import make_append_only
 
 revision = "0005"
@@ -66,21 +67,5 @@ def upgrade() -> None:
         sa.Column("due", sa.DateTime),
         sa.Column("worker", sa.Text),
     )
-    _announce("label_events", "id", "label.moved")
-    _announce("verdicts", "run_id", "promotion.decided", _OF_A_PROMOTION)
-
-
-def _announce(table: str, key: str, kind: str, *conditions: str) -> None:
-    """A trigger puts the announcement in the row's own transaction, so none is lost, early or out of order."""
-    wanted = " AND ".join(("EXISTS (SELECT 1 FROM webhook_queues)", *conditions))
-    insert = f"INSERT INTO announcements (kind, subject_id, at) SELECT '{kind}', NEW.{key}, NEW.at WHERE {wanted}"
-    trigger = f"CREATE TRIGGER {table}_announced AFTER INSERT ON {table} FOR EACH ROW"
-    if op.get_bind().dialect.name == "postgresql":
-        function = f"promptward_announce_{table}()"
-        op.execute(
-            f"CREATE OR REPLACE FUNCTION {function} RETURNS trigger LANGUAGE plpgsql AS "
-            f"$$ BEGIN {insert}; RETURN NULL; END $$"
-        )
-        op.execute(f"{trigger} EXECUTE FUNCTION {function}")
-    else:
-        op.execute(f"{trigger} BEGIN {insert}; END")
+    announce_inserts("label_events", "id", "label.moved")
+    announce_inserts("verdicts", "run_id", "promotion.decided", _OF_A_PROMOTION)

@@ -10,6 +10,7 @@ from promptward.client.copies import Copy, Key, newer_of
 from promptward.client.disk import Disk, stands_for
 from promptward.client.entry import Check, Entry
 from promptward.client.listener import Listener
+from promptward.client.reporter import Reporter
 from promptward.client.server_source import Answer, ServerSource
 from promptward.client.snapshot import Snapshot
 from promptward.client.source import Source
@@ -27,8 +28,16 @@ log = logging.getLogger("promptward")
 class Cache:
     """Threads refer to this and never to the client, so that a client which is dropped can stop them."""
 
-    def __init__(self, entries: dict[Key, Entry], source: Source, disk: Disk | None, snapshot: Snapshot | None) -> None:
+    def __init__(
+        self,
+        entries: dict[Key, Entry],
+        source: Source,
+        disk: Disk | None,
+        snapshot: Snapshot | None,
+        reporter: Reporter,
+    ) -> None:
         self._entries, self._source, self._disk, self._snapshot = entries, source, disk, snapshot
+        self._reporter = reporter
         self.lock = threading.Lock()
         self._listener: Listener | None = None
         self._checks: set[threading.Thread] = set()
@@ -71,7 +80,7 @@ class Cache:
         raise NotFound(f"{name} had no {wanted} when the registry last answered.") from error
 
     def _from_files(self, key: Key) -> Entry:
-        entry = Entry(key, saved=self._disk.read(key) if self._disk else None)
+        entry = Entry(key, self._reporter, saved=self._disk.read(key) if self._disk else None)
         if copy := newer_of(entry.saved, self._snapshot.read(key, self._source.location) if self._snapshot else None):
             entry.hold(copy)
         return entry
@@ -115,7 +124,9 @@ class Cache:
             fetch = self._source.fetch
             served = fetch(name, version=which) if isinstance(which, int) else fetch(name, label=which)
             answer = served if isinstance(served, Answer) else None
-            copy = Copy(served.prompt, served.event or 0, time.time() - (answer.age if answer else 0))
+            copy = Copy(
+                served.prompt, served.event or 0, time.time() - (answer.age if answer else 0), canary=served.canary
+            )
         except Exception as raised:
             error, copy = raised, Copy(None, before.event if before else 0, time.time())
         took = time.monotonic() - asked

@@ -16,7 +16,8 @@ from promptward.client.deadline import Deadline
 from promptward.errors import InvalidInput, Unauthenticated, Unavailable
 from promptward.wire import error_from
 
-_ERROR_BYTES = 2**20
+_ERROR_BYTES, _RECEIPT_BYTES = 2**20, 2**24
+_REPORT_SECONDS = 30
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -104,6 +105,16 @@ class Connection:
             raise self.unavailable(error) from error
         except (ValueError, RecursionError):
             raise self.unavailable("its answer is not JSON") from None
+
+    def report(self, body: bytes) -> dict[str, Any]:
+        """Sends observations, and returns the receipt."""
+        deadline = Deadline(_REPORT_SECONDS)
+        receipt = self.read(
+            self.open("/v1/observations", body, timeout=_REPORT_SECONDS, deadline=deadline), _RECEIPT_BYTES
+        )
+        if not (isinstance(receipt, dict) and isinstance(receipt.get("refused"), list)):
+            raise self.unavailable("its answer is not a receipt")
+        return receipt
 
     def unavailable(self, why: object) -> Unavailable:
         return Unavailable(f"The registry at {self.location} cannot be used: {why}")

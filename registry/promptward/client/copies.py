@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from promptward.content.canary import Canary
 from promptward.content.digest import digest_of
 from promptward.content.prompt import Prompt
 
@@ -40,6 +41,7 @@ class Copy:
     event: int
     at: float
     origin: Origin = "registry"
+    canary: Canary | None = None
 
     def replaces(self, held: "Copy | None", took: float = 0) -> bool:
         """For an answer that a server took so many seconds to give.
@@ -52,12 +54,13 @@ class Copy:
         return self.event == held.event and not (held.event and self.prompt and not held.prompt)
 
     def to_json(self) -> dict[str, Any]:
-        return {"event": self.event, "at": self.at, "prompt": self.prompt and self.prompt.to_json()}
+        canary = {"canary": self.canary.to_json()} if self.canary else {}
+        return {"event": self.event, "at": self.at, "prompt": self.prompt and self.prompt.to_json(), **canary}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any], key: Key, origin: Origin) -> "Copy":
         prompt = None if data["prompt"] is None else verified(data["prompt"], key)
-        return cls(prompt, counted(data["event"]), min(time.time(), float(data["at"])), origin)
+        return cls(prompt, counted(data["event"]), min(time.time(), float(data["at"])), origin, canary_in(data, key))
 
 
 def newer_of(kept: Copy | None, shipped: Copy | None) -> Copy | None:
@@ -86,6 +89,14 @@ def verified(data: Mapping[str, Any], key: Key) -> Prompt:
     if not all(type(each) is str for each in prompt.variables + prompt.optional_variables):
         raise ValueError(f"the variables of {prompt} are not names")
     return prompt
+
+
+def canary_in(data: Mapping[str, Any], key: Key) -> Canary | None:
+    if not (given := data.get("canary")):
+        return None
+    if not 0 < given["percent"] < 100:
+        raise ValueError("a canary's share is not a percentage")
+    return Canary(verified(given["prompt"], key), given["percent"])
 
 
 def fault_in(error: Exception) -> str:

@@ -39,7 +39,11 @@ def stands_for(kept: Copy | None, copy: Copy) -> bool:
     """Whether writing the copy would add nothing."""
     if kept is None:
         return False
-    return (kept.event, kept.prompt) == (copy.event, copy.prompt) and copy.at - kept.at < _REWRITE_SECONDS
+    return (kept.event, kept.prompt, kept.canary) == (
+        copy.event,
+        copy.prompt,
+        copy.canary,
+    ) and copy.at - kept.at < _REWRITE_SECONDS
 
 
 class Disk:

@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 
 from promptward import limits
 from promptward.client.connection import Connection
-from promptward.client.copies import MALFORMED, Copy, Key, counted, fault_in, verified
+from promptward.client.copies import MALFORMED, Copy, Key, canary_in, counted, fault_in, verified
 from promptward.client.deadline import Deadline
 from promptward.client.source import Served
 from promptward.content.names import LATEST, PRODUCTION
@@ -17,7 +17,7 @@ from promptward.content.names import LATEST, PRODUCTION
 ANSWER_SECONDS = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Answer(Served):
     """It reflects the moves up to the event `through`, as of `age` seconds ago."""
 
@@ -46,7 +46,9 @@ class ServerSource:
         path = f"/v1/prompts/{quote(name)}?{urlencode({'label' if version is None else 'version': which})}"
         with self._asking(path, Deadline(ANSWER_SECONDS)) as (body, through, age):
             event = counted(body["event"]) if version is None and which != LATEST else None
-            return Answer(verified(body, (name, which)), event, through, age)
+            return Answer(
+                verified(body, (name, which)), event, canary_in(body, (name, which)), through=through, age=age
+            )
 
     def moves(self, after: int, wait: float, deadline: Deadline) -> Moves:
         with self._asking(f"/v1/moves?after={after}&wait={wait}", deadline) as (body, _, age):

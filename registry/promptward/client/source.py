@@ -1,8 +1,9 @@
 """Where the client's cache gets its prompts."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
+from promptward.content.canary import Canary
 from promptward.content.prompt import Prompt
 
 
@@ -12,6 +13,10 @@ class Served:
 
     prompt: Prompt
     event: int | None
+    canary: Canary | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return self.prompt.to_json() | {"event": self.event, "canary": self.canary and self.canary.to_json()}
 
 
 class Source(Protocol):

@@ -10,6 +10,8 @@ from promptward.errors import InvalidField, InvalidInput, did_you_mean
 PRODUCTION = "production"
 LATEST = "latest"
 PROVIDERS = ("openai", "azure", "anthropic", "google", "ollama", "openrouter", "local", "echo")
+# It goes into the text of alerts, so it holds nothing that a chat service would take for markup.
+SCORE_NAME = r"\w[\w ./-]{0,79}"
 
 _PROVIDER_ALIASES = {"azureopenai": "azure", "gemini": "google"}
 _APIS = {

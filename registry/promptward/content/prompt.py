@@ -1,16 +1,22 @@
 """A prompt version as applications and evals see it, and the request it renders to."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from promptward.content.names import split_model
 from promptward.content.templates import as_data, render
 from promptward.errors import InvalidField, InvalidInput, MissingVariables
 
+if TYPE_CHECKING:
+    from promptward.client.call import Call
+    from promptward.client.reporter import Reporter
+
 Message = dict[str, Any]
+
+_REPORTING = "_reporting"
 
 # Compatible servers take these, but the OpenAI SDK has no argument for them.
 EXTRA_BODY_PARAMS = ("top_k", "min_p", "repetition_penalty")
@@ -142,6 +148,29 @@ class Prompt:
             return Request(self, self._render_messages(data, given), None)
         except InvalidField as error:
             raise InvalidInput(f"{self} cannot be rendered: {error}") from error
+
+    def observe(
+        self,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        tags: Iterable[str] = (),
+        id: str | None = None,
+        trace_id: str | None = None,
+    ) -> "Call":
+        """`with prompt.observe() as call:` reports one call of this version, through the client that fetched it."""
+        from promptward.client.call import observe
+
+        return observe(self, vars(self).get(_REPORTING), inputs, tags, id, trace_id)
+
+    def reporting_to(self, reporter: "Reporter", fetched: Mapping[str, Any]) -> "Prompt":
+        """An equal prompt whose calls go to that reporter. `fetched` says how the application asked for it."""
+        other = replace(self)
+        vars(other)[_REPORTING] = reporter, fetched
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A reporter has a thread, and cannot go to another process."""
+        return {name: value for name, value in vars(self).items() if name != _REPORTING}
 
     def _render_messages(self, data: Mapping[str, Any], given: Mapping[str, Any]) -> list[Message]:
         messages: list[Message] = []

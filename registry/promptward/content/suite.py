@@ -11,6 +11,7 @@ from typing import Any, Literal
 from promptward.content.calibration import Agreement, Calibration
 from promptward.content.digest import digest_of
 from promptward.content.judge import WITH_A_REFERENCE, WORDING, Judge, flattened, is_judged
+from promptward.content.monitor import MonitorSettings
 from promptward.content.target import Agent, Application
 from promptward.content.values import values_for
 from promptward.errors import InvalidInput
@@ -171,6 +172,7 @@ class Suite:
     agent: Agent | None = None
     target: Application | None = None
     watch: tuple[str, ...] = ()
+    monitor: MonitorSettings = field(default_factory=MonitorSettings)
 
     def __post_init__(self) -> None:
         if len(self.by_id) < len(self.cases):
@@ -196,6 +198,7 @@ class Suite:
             agent=Agent(**body["agent"]) if "agent" in body else None,
             target=Application(**body["target"]) if "target" in body else None,
             watch=tuple(body.get("watch", ())),
+            monitor=MonitorSettings(**body.get("monitor", {})),
         )
 
     def body(self) -> dict[str, Any]:
@@ -206,6 +209,7 @@ class Suite:
             "judge": self.judge and asdict(self.judge),
             **({"calibration": asdict(self.calibration)} if self.calibration else {}),
             **self._feature(),
+            **({"monitor": vars(self.monitor)} if self.monitor != MonitorSettings() else {}),
             "cases": [vars(case) for case in self.cases],
             "code": self.code,
         }

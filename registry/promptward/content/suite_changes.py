@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from promptward.content.diff import Difference, differences
+from promptward.content.monitor import MonitorSettings
 from promptward.content.suite import Case, Suite
 
 _Finding = tuple[bool, str]
@@ -27,7 +28,9 @@ def suite_changes(before: Suite | None, after: Suite) -> SuiteChanges:
     added = tuple(case.id for case in after.cases if case.id not in known)
     code = tuple(differences(_code_parts(before), _code_parts(after)))
     if before is None:
-        return SuiteChanges((), added, (), code)
+        return SuiteChanges(
+            (), added, tuple(text for _, text in _monitor_changes(MonitorSettings(), after.monitor)), code
+        )
     findings = list(_setting_changes(before, after))
     findings += [(True, f"grader code changed: {change.part[5:]}") for change in code if change.before is not None]
     for case in before.cases:
@@ -81,6 +84,14 @@ def _setting_changes(before: Suite, after: Suite) -> Iterator[_Finding]:
     yield from ((True, f"no longer watched: {path}") for path in before.watch if path not in after.watch)
     yield from ((False, f"now watched: {path}") for path in after.watch if path not in before.watch)
     yield from _calibration_changes(before, after)
+    yield from _monitor_changes(before.monitor, after.monitor)
+
+
+def _monitor_changes(before: MonitorSettings, after: MonitorSettings) -> Iterator[_Finding]:
+    for name, old in vars(before).items():
+        if (new := getattr(after, name)) != old:
+            weaker = name == "assertions" or (new > old if name.startswith("max_") else (new or 0) < (old or 0))
+            yield weaker, f"monitor.{name.replace('assertions', 'assert')}: {_edit(_shown(old), _shown(new), 400)}"
 
 
 def _calibration_changes(before: Suite, after: Suite) -> Iterator[_Finding]:

@@ -88,8 +88,13 @@ class GateReport:
     risks: tuple[Risk, ...] = ()
 
     @property
-    def promoted(self) -> bool:
+    def released(self) -> bool:
+        """To all callers, or to a canary's share of them."""
         return self.run.kind == "promote" and self.verdict.outcome == Outcome.PASSED
+
+    @property
+    def promoted(self) -> bool:
+        return self.released and not self.run.terms.canary
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,7 @@ class RunLimits:
 @dataclass(frozen=True)
 class Terms:
     """What a run was asked. A promotion's `label_event` and `approval` must still be the last at its end.
+    With a `canary`, a pass gives the candidate only that percentage of the calls.
 
     `judges` describes each model that grades it, and `watched` is a digest of the application's files.
 
@@ -85,6 +86,7 @@ class Terms:
     suite_file: str | None = None
     precedent: str | None = None
     fingerprint: str | None = None
+    canary: float | None = None
 
     @property
     def judge_source(self) -> str:

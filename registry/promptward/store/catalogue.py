@@ -144,4 +144,7 @@ def archive(
     for label, live in _labels(session, kind, name)[name].items():
         if archived and version in (None, live):
             raise Refused(f"{name} v{live} is live as {label}, so it cannot be archived.")
+    for event in live_events(session, name) if archived and kind == Kind.PROMPT else ():
+        if version and event.canary_version == version:
+            raise Refused(f"{name} v{version} is the canary on {event.label}, so it cannot be archived.")
     return mark_archived(session, kind, name, version, archived)

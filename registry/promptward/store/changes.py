@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from promptward.content.canary import Canary
 from promptward.content.prompt import Prompt
+from promptward.store.labels import LabelEvent, canary_of
 from promptward.store.operation import Role, Session, operation
 from promptward.store.tables import archive_events, label_events, token_revocations, tokens, versions
 from promptward.store.versions import read_prompt
@@ -40,6 +42,7 @@ class Move:
     label: str
     event: int
     prompt: Prompt | None
+    canary: Canary | None
 
 
 @operation(Role.APP, served=False)
@@ -50,9 +53,13 @@ def read_marks(session: Session) -> Marks:
 @operation(Role.APP, served=False)
 def read_moves(session: Session, after: int, until: int) -> list[Move] | None:
     """The last of each label. None means that there are too many to list."""
-    query = sa.select(*label_events.c["name", "label", "id", "to_version"]).order_by(label_events.c.id)
+    query = label_events.select().order_by(label_events.c.id)
     query = query.where(label_events.c.id > after, label_events.c.id <= until).limit(MOST_MOVES + 1)
     if len(rows := session.connection.execute(query).all()) > MOST_MOVES:
         return None
-    last = {(row.name, row.label): row for row in rows}.values()
-    return [Move(name, label, id_, to and read_prompt(session, name, to)) for name, label, id_, to in last]
+    return [_move(session, event) for event in {(row.name, row.label): LabelEvent(*row) for row in rows}.values()]
+
+
+def _move(session: Session, event: LabelEvent) -> Move:
+    prompt = read_prompt(session, event.name, event.to_version) if event.to_version else None
+    return Move(event.name, event.label, event.id, prompt, canary_of(session, event))

@@ -24,6 +24,8 @@ _NETWORK_LIMITS = {
     "keepalives_count": "3",
     "tcp_user_timeout": "30000",
 }
+# Deleted inputs and outputs are overwritten, and not just marked as free.
+_PRAGMAS = "PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON"
 _WRITE_LOCK = int.from_bytes(b"promptwd")
 
 
@@ -47,7 +49,7 @@ class Database:
             options |= {"pool_pre_ping": True, "isolation_level": "READ COMMITTED"}
         self._engine = sa.create_engine(parsed, hide_parameters=True, **options)
         if self._file:
-            sa.event.listen(self._engine, "connect", lambda connection, _: connection.execute("PRAGMA foreign_keys=ON"))
+            sa.event.listen(self._engine, "connect", lambda connection, _: connection.executescript(_PRAGMAS))
         self._current = False
         self._process = os.getpid()
         self._finalizer = weakref.finalize(self, _dispose, self._engine, self._process)

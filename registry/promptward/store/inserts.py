@@ -1,5 +1,7 @@
 """Inserting many rows at once."""
 
+from collections.abc import Sequence
+from importlib import import_module
 from itertools import chain
 from typing import Any
 
@@ -30,3 +32,11 @@ def _insert_into_sqlite(connection: sa.Connection, table: sa.Table, rows: list[d
     places = ",".join([f"({','.join('?' * len(columns))})"] * len(rows))
     statement = f"INSERT OR IGNORE INTO {table.name} ({','.join(rows[0])}) VALUES {places}"
     connection.exec_driver_sql(statement, tuple(chain.from_iterable(zip(*columns, strict=True))))
+
+
+def put(connection: sa.Connection, table: sa.Table, key: Sequence[str], rows: list[dict[str, Any]]) -> None:
+    """Rows whose key is taken replace the stored ones."""
+    if rows:
+        insert = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
+        rest = {name: insert.excluded[name] for name in rows[0] if name not in key}
+        connection.execute(insert.on_conflict_do_update(index_elements=key, set_=rest), rows)

@@ -8,21 +8,26 @@ from typing import Literal
 import sqlalchemy as sa
 
 from promptward.client.source import Served
+from promptward.content.canary import Canary
 from promptward.content.names import LATEST, PRODUCTION, Kind, check_label, check_name, check_note, optional_version
 from promptward.errors import InvalidInput, NotFound, Refused
 from promptward.store.inserts import insert_new
+from promptward.store.monitoring.alerts import close_alerts_left_by
 from promptward.store.operation import Role, Session, operation
 from promptward.store.tables import label_events, protected_labels
 from promptward.store.versions import is_archived, latest_number, read_prompt
 
-Action = Literal["set", "remove", "promote", "rollback", "import"]
+Action = Literal["set", "remove", "promote", "rollback", "import", "canary", "abort"]
 
 _LAST_EVENTS = sa.select(sa.func.max(label_events.c.id)).group_by(label_events.c.name, label_events.c.label)
 
 
 @dataclass(frozen=True)
 class LabelEvent:
-    """`position` counts this label's moves. `run_id` names the verdict behind a promotion."""
+    """`position` counts this label's moves. `run_id` names the verdict behind a promotion or a canary.
+
+    A `canary` event and an `abort` leave the label at its version. A canary lasts until the label's next event.
+    """
 
     id: int
     name: str
@@ -36,6 +41,8 @@ class LabelEvent:
     run_id: int | None
     actor: str
     at: datetime
+    canary_version: int | None = None
+    canary_percent: float | None = None
 
 
 def last_event(session: Session, name: str, label: str) -> LabelEvent | None:
@@ -71,6 +78,7 @@ def move(
     *,
     run_id: int | None = None,
     accepted: Sequence[str] = (),
+    canary: tuple[int, float] | tuple[None, None] = (None, None),
 ) -> LabelEvent:
     """Not an operation: each caller first proves that its kind of move is allowed."""
     last = last_event(session, name, label)
@@ -87,8 +95,18 @@ def move(
         "actor": session.actor.name,
         # A machine with a slow clock must not put a move before the one that it follows.
         "at": max(session.now, last.at) if last else session.now,
+        "canary_version": canary[0],
+        "canary_percent": canary[1],
     }
-    return LabelEvent(*session.connection.execute(label_events.insert().returning(*label_events.c), values).one())
+    event = LabelEvent(*session.connection.execute(label_events.insert().returning(*label_events.c), values).one())
+    close_alerts_left_by(session, name, label, to_version, event.canary_version)
+    return event
+
+
+def canary_of(session: Session, event: LabelEvent) -> Canary | None:
+    if not (event.canary_version and event.canary_percent):
+        return None
+    return Canary(read_prompt(session, event.name, event.canary_version), event.canary_percent)
 
 
 def no_such_label(session: Session, name: str, label: str) -> NotFound:
@@ -111,7 +129,7 @@ def fetch(session: Session, name: str, *, label: str | None = None, version: int
     event = last_event(session, name, label)
     if event is None or event.to_version is None:
         raise no_such_label(session, name, label)
-    return Served(read_prompt(session, name, event.to_version), event.id)
+    return Served(read_prompt(session, name, event.to_version), event.id, canary_of(session, event))
 
 
 @operation(Role.EDITOR)
@@ -146,11 +164,12 @@ def set_label(
     current = last.to_version if last else None
     if version is None and current is None:
         raise no_such_label(session, name, label)
-    if version == current:
+    if version == current and not (last and last.canary_version):
         return None
     if version is not None:
         check_not_archived(session, name, version)
-    return move(session, name, label, "remove" if version is None else "set", version, reason)
+    action: Action = "abort" if version == current else "remove" if version is None else "set"
+    return move(session, name, label, action, version, reason)
 
 
 @operation(Role.EDITOR)

@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 
 import sqlalchemy as sa
 
+from promptward.content.canary import check_percent
 from promptward.content.digest import digest_of
 from promptward.content.names import PRODUCTION, check_label, check_note, version_number
 from promptward.content.prompt import Prompt
@@ -48,9 +50,11 @@ class Matchup:
     def sides(self) -> dict[str, Prompt]:
         return {BASELINE: self.baseline, CANDIDATE: self.candidate} if self.baseline else {CANDIDATE: self.candidate}
 
-    def terms(self, timeout: float, accept: Sequence[str], reason: str) -> Terms:
-        repeats = self.suite.gate.repeats
-        return Terms(timeout, repeats, None, self.label, self.label_event, self.approval.id, list(accept), reason)
+    def terms(self, timeout: float, accept: Sequence[str], reason: str, canary: float | None = None) -> Terms:
+        asked = self.label, self.label_event, self.approval.id, list(accept), reason
+        return Terms(
+            timeout, self.suite.gate.repeats, None, *asked, canary=None if canary is None else check_percent(canary)
+        )
 
 
 def rules_of(suite: Suite, accept: Sequence[str]) -> Rules:
@@ -86,6 +90,10 @@ def check_terms(session: Session, matchup: Matchup, terms: Terms) -> None:
         raise Conflict(f"The label or the approved suite of {name} changed meanwhile. Run the command again.")
     if matchup.baseline == matchup.candidate:
         raise InvalidInput(f"{matchup.candidate} is already on {matchup.label}.")
+    if terms.canary is not None and check_percent(terms.canary) and not matchup.baseline:
+        raise InvalidInput(
+            f"{name} has no version on {matchup.label} for the other calls. Promote it without --canary."
+        )
     rules_of(suite, terms.accept)
     if terms.accept:
         session.actor.require(Role.REVIEWER, "accept an objection")
@@ -104,8 +112,8 @@ def start_promotion(session: Session, name: str, version: int, endpoints: Mappin
     name, suite = matchup.candidate.name, matchup.suite
     check_terms(session, matchup, terms)
     sides = [Subject.of(side, prompt, endpoints[side]) for side, prompt in matchup.sides.items()]
-    # A version that was rolled back has shown its old samples to be misleading.
-    trails = (trail(history.run(session, name, label)) for label in list_protected.run(session))
+    # A version that was rolled back, or aborted, has shown its old samples to be misleading.
+    trails = (trail(history.run(session, name, label)) for label in {matchup.label, *list_protected.run(session)})
     undone_by = max(each.undone.get(version_number(version), 0) for each in trails)
     sampled = suite.sampling_digest([case.id for case in suite.gate_cases])
     compared = [(side.digest, side.endpoint) for side in sides]
@@ -139,10 +147,18 @@ def finish_promotion(session: Session, run_id: int, stopped: str | None = None) 
     tried = candidates_tried(session, run)
     report = gate_report(ledger, evidence, rules, verdict, reasons_of(session, run), tried, stopped)
     close_run(session, verdict.outcome.value, report)
-    if report.promoted:
-        label, version = run.terms.label or PRODUCTION, run.subjects[-1].version
-        move(session, run.name, label, "promote", version, run.terms.reason, run_id=run.id, accepted=verdict.accepted)
+    if report.released:
+        _release(session, run, verdict.accepted)
     return replace(report, run=replace(run, outcome=verdict.outcome.value))
+
+
+def _release(session: Session, run: Run, accepted: Sequence[str]) -> None:
+    stable, version, terms = run.subjects[0].version, run.subjects[-1].version, run.terms
+    moved = partial(move, session, run.name, terms.label or PRODUCTION, run_id=run.id, accepted=accepted)
+    if terms.canary and version:
+        moved("canary", stable, terms.reason, canary=(version, terms.canary))
+    else:
+        moved("promote", version, terms.reason)
 
 
 def _changed_meanwhile(session: Session, run: Run) -> str | None:

@@ -69,12 +69,13 @@ def request_promotion(
     accept: Sequence[str] = (),
     reason: str = "",
     options: RunLimits | None = None,
+    canary: float | None = None,
 ) -> GateRequest | None:
     """Asks a worker to run the gate. None means that the version holds the label. The same open request is returned."""
     matchup, options = read_matchup.run(session, name, version, label), options or RunLimits()
     if matchup.baseline == matchup.candidate:
         return None
-    name, terms = matchup.candidate.name, matchup.terms(options.timeout, accept, reason)
+    name, terms = matchup.candidate.name, matchup.terms(options.timeout, accept, reason, canary)
     check_terms(session, matchup, terms)
     for request in _requests(session, _IS_OPEN, gate_requests.c.name == name, gate_requests.c.version == version):
         if (request.terms, request.options) == (terms, options):

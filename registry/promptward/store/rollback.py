@@ -12,28 +12,42 @@ from promptward.store.versions import mark_archived, read_prompt
 
 @dataclass(frozen=True)
 class RolledBack:
-    """`event` is None when there was nothing to do. `warnings` says what to know about the older version."""
+    """`event` is None when there was nothing to do. `warnings` says what to know about the older version.
+
+    `aborted` is the version of a canary that this ended.
+    """
 
     version: int
     event: LabelEvent | None
     warnings: tuple[str, ...] = ()
     unarchived: bool = False
+    aborted: int | None = None
 
 
 @dataclass(frozen=True)
 class Trail:
-    """`held` is the way back, ending at the current version. `undone` maps versions to their last rollback."""
+    """`held` is the way back, ending at the current version, which came with the event `arrival`.
+
+    `undone` maps versions to their last rollback, or to the event that aborted their canary.
+    """
 
     held: list[int]
     undone: dict[int, int]
+    arrival: LabelEvent | None
 
 
 def trail(events: Sequence[LabelEvent]) -> Trail:
     held: list[int] = []
     undone: dict[int, int] = {}
+    arrival = canary = None
     for event in events:
-        if event.to_version is None:
+        if canary and canary not in (event.canary_version, event.to_version):
+            undone[canary] = event.id
+        canary = event.canary_version
+        if event.to_version in (None, event.from_version):
             continue
+        assert event.to_version
+        arrival = event
         if event.action != "rollback":
             held.append(event.to_version)
             continue
@@ -41,7 +55,7 @@ def trail(events: Sequence[LabelEvent]) -> Trail:
             undone[held.pop()] = event.id
         # An earlier turn of the removed version is no way back to it.
         held = [version for version in held if version != event.from_version]
-    return Trail(held, undone)
+    return Trail(held, undone, arrival)
 
 
 @operation(Role.EDITOR, writes=True)
@@ -54,14 +68,20 @@ def rollback(
     to_version: int | str | None = None,
     reason: str = "",
 ) -> RolledBack:
-    """With `from_version` it acts only while that version is live, so two responders roll back once."""
+    """With `from_version` it acts only while that version is live, so two responders roll back once.
+
+    During a canary it just aborts that, unless it is told to leave the stable version.
+    """
     name, from_version, to_version = check_name(name), optional_version(from_version), optional_version(to_version)
     events = history.run(session, name, label)
     if not events or (current := events[-1].to_version) is None:
         raise no_such_label(session, name, label)
     for version in {from_version, to_version} - {None}:
         read_prompt(session, name, version)
-    if from_version not in (None, current) or to_version == current:
+    canary = events[-1].canary_version
+    if canary and from_version in (None, canary) and to_version in (None, current):
+        return RolledBack(current, move(session, name, events[-1].label, "abort", current, reason), aborted=canary)
+    if from_version not in (None, current, canary) or to_version == current:
         return RolledBack(current, None)
     earlier = [version for version in trail(events).held if version != current]
     if to_version is not None and to_version not in earlier:
@@ -80,4 +100,5 @@ def rollback(
         )
         warnings += (f"it {how}, and never passed its gate",)
     unarchived = bool(mark_archived(session, Kind.PROMPT, name, target, archived=False))
-    return RolledBack(target, move(session, name, events[-1].label, "rollback", target, reason), warnings, unarchived)
+    event = move(session, name, events[-1].label, "rollback", target, reason)
+    return RolledBack(target, event, warnings, unarchived, canary)

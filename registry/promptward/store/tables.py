@@ -77,6 +77,8 @@ label_events = _table(
     accepted=JSON,
     run_id=Integer,
     **_WHO_AND_WHEN,
+    canary_version=Integer,
+    canary_percent=Double,
 )
 attempts = _table(
     "attempts",
@@ -153,6 +155,40 @@ deliveries = _table(
     at=Moment,
 )
 webhook_queues = _table("webhook_queues", webhook_id=Integer, done=Integer, failures=Integer, due=Moment, worker=Text)
+observations = _table(
+    "observations",
+    key=Text,
+    name=Text,
+    version=Integer,
+    at=Moment,
+    **dict.fromkeys(("label", "model", "finish_reason", "error", "trace_id"), Text),
+    **dict.fromkeys(("latency_ms", "first_token_ms", "cost", "lowest"), Double),
+    **dict.fromkeys(("input_tokens", "output_tokens"), Integer),
+    **dict.fromkeys(("tags", "scores"), JSON(none_as_null=True)),
+    keyed=Boolean,
+)
+observation_contents = _table(
+    "observation_contents", key=Text, name=Text, expires=Moment, content=JSON, findings=JSON(none_as_null=True)
+)
+early_ratings = _table("early_ratings", key=Text, scores=JSON, expires=Moment)
+traffic = _table("traffic", name=Text, day=Text, version=Integer, tag=Text, figures=JSON)
+watches = _table("watches", name=Text, label=Text, version=Integer, state=JSON)
+online_checks = _table("online_checks", name=Text, day=Text, state=JSON)
+alerts = _table(
+    "alerts",
+    id=Integer,
+    name=Text,
+    label=Text,
+    version=Integer,
+    signal=Text,
+    evidence=JSON,
+    action=Text,
+    note=Text,
+    at=Moment,
+)
+alert_closings = _table("alert_closings", alert_id=Integer, how=Text, reason=Text, **_WHO_AND_WHEN)
 
-# These say only what is running now, and no export holds them. Every other table is append-only.
+# These say only what is running now, and no export holds them.
 TRANSIENT = (workers, call_leases, webhook_queues)
+# Ratings change these, and retention removes their rows. Every table that is in neither list is append-only.
+MUTABLE = (observations, observation_contents, early_ratings, traffic, watches, online_checks)

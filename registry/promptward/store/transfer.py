@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import IO, Any
 
 import sqlalchemy as sa
@@ -11,7 +12,7 @@ from promptward.errors import InvalidInput, Refused
 from promptward.store.export_format import TABLES, Row, export_lines, in_batches, read_batches
 from promptward.store.operation import Role, Session, operation
 from promptward.store.requests import cancel_request, list_requests
-from promptward.store.tables import token_revocations, tokens
+from promptward.store.tables import observation_contents, token_revocations, tokens
 from promptward.store.tokens import tokens_by_hash
 from promptward.store.webhooks import list_webhooks
 from promptward.terminal import a_few
@@ -40,7 +41,8 @@ def _rows(connection: sa.Connection, table: sa.Table) -> Iterator[sa.Row[Any]]:
     key = [table.c[name] for name in sa.inspect(connection).get_pk_constraint(table.name)["constrained_columns"]]
     bytewise = "C" if connection.dialect.name == "postgresql" else "BINARY"
     order = (each.collate(bytewise) if isinstance(each.type, sa.Text) else each for each in key)
-    with connection.execute(table.select().order_by(*order).execution_options(yield_per=_ROWS_A_FETCH)) as rows:
+    query = table.select().where(*[table.c.expires > datetime.now(UTC)] if table is observation_contents else [])
+    with connection.execute(query.order_by(*order).execution_options(yield_per=_ROWS_A_FETCH)) as rows:
         yield from rows
 
 

@@ -106,7 +106,7 @@ def add_webhook(session: Session, name: str, url: str | None = None, events: Seq
             f"For one that holds a secret, leave it out and set {variable_for(name, 'URL')} for the workers."
         )
     for event in set(events) - set(EVENTS):
-        raise InvalidInput(f"{event[:80]!r} is not an event. Use {' or '.join(EVENTS)}.")
+        raise InvalidInput(f"{event[:80]!r} is not an event. Use {', '.join(EVENTS)}.")
     if any(hook.name == name for hook in session.connection.execute(PRESENT)):
         raise InvalidInput(f"There is a webhook called {name!r} already. Remove it, or choose another name.")
     values = {"name": name, "url": url, "events": sorted(set(events))}

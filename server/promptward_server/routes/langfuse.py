@@ -120,13 +120,15 @@ def _heads(found: Found) -> dict[str, Any]:
 
 
 async def _refuse(rest: str) -> Response:
-    """Always refused: of Langfuse's API, only the reading of prompts is served."""
+    """Always refused: of Langfuse's API, only spans and the reading of prompts are served."""
     if rest.startswith("v2/prompts"):
         raise Refused(
             "Prompts cannot be changed through Langfuse's API, which has no eval gate. "
             "Use: prompts push, prompts label, prompts promote, prompts rollback or prompts archive."
         )
-    raise Refused("This is promptward, which serves only the part of Langfuse's API that gets and lists prompts.")
+    raise Refused(
+        "This is promptward, which serves only the part of Langfuse's API that gets and lists prompts, and takes spans."
+    )
 
 
 for _method in ("GET", "POST", "PUT", "PATCH", "DELETE"):

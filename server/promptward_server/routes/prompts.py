@@ -1,12 +1,17 @@
 """What applications call."""
 
+import json
+from functools import lru_cache
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict
 
+from promptward.content.canary import Canary
 from promptward.content.names import optional_version
+from promptward.content.prompt import Prompt
 from promptward.errors import InvalidInput
+from promptward.wire import encode
 from promptward_server.access import feed_of, registry_for, secret_in, token_for
 from promptward_server.front import FETCH, freshness
 from promptward_server.responses import as_json
@@ -33,6 +38,14 @@ class FetchedPrompt(BaseModel):
     response_format: dict[str, Any] | None
     variables: list[str]
     event: int | None = None
+    canary: "FetchedCanary | None" = None
+
+
+class FetchedCanary(BaseModel):
+    """The version for `percent` of the keys."""
+
+    percent: float
+    prompt: FetchedPrompt
 
 
 class LabelMove(BaseModel):
@@ -40,6 +53,7 @@ class LabelMove(BaseModel):
     label: str
     event: int
     prompt: FetchedPrompt | None
+    canary: FetchedCanary | None
 
 
 class Moves(BaseModel):
@@ -57,14 +71,31 @@ def list_prompts(request: Request, offset: Offset = 0, limit: Limit = PAGE) -> R
 
 
 @router.get(FETCH + "{name:path}", response_model=FetchedPrompt)
-async def fetch_prompt(request: Request, name: str, label: str | None = None, version: str | None = None) -> Response:
-    """By label or by version. The default is the label `production`."""
+async def fetch_prompt(
+    request: Request, name: str, label: str | None = None, version: str | None = None, key: str | None = None
+) -> Response:
+    """By label or by version. The default is the label `production`.
+
+    With a `key`, such as a user's id, a canary's share of the keys get the canary in the stable version's place.
+    """
     if label is not None and version is not None:
         raise InvalidInput("Ask for a label or a version, not both.")
     feed = feed_of(request)
     # Taken first, so that it promises no more than the answer holds.
     headers = freshness(feed)
-    return as_json(await feed.fetch(name, label, optional_version(version)), headers=headers)
+    fetched = await feed.fetch(name, label, optional_version(version))
+    if key and (split := _split(fetched)):
+        canary, for_the_canary, for_the_rest = split
+        fetched = for_the_canary if canary.takes(key) else for_the_rest
+    return as_json(fetched, headers=headers)
+
+
+@lru_cache(maxsize=1024)
+def _split(fetched: bytes) -> tuple[Canary, bytes, bytes] | None:
+    if not (given := (body := json.loads(fetched))["canary"]):
+        return None
+    answers = (encode(each | {"event": body["event"], "canary": None}) for each in (given["prompt"], body))
+    return Canary(Prompt.from_json(given["prompt"]), given["percent"]), next(answers), next(answers)
 
 
 @router.get("/v1/moves", response_model=Moves)

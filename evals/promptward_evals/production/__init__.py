@@ -1,0 +1,1 @@
+"""What the graders and the suites do with observed calls."""

@@ -1,0 +1,262 @@
+"""One observed call. Nothing that goes wrong in here reaches the application."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+
+from promptward import limits
+from promptward.client.replies import Reply
+from promptward.client.reporter import NOWHERE, Reporter, checked_scores
+
+if TYPE_CHECKING:
+    from promptward.content.prompt import Prompt, Request
+
+T = TypeVar("T")
+
+
+class Call:
+    """Its `id` is known from the start. Set `cost`, `context` or `error` where the reply does not tell."""
+
+    def __init__(
+        self,
+        prompt: "Prompt",
+        reporter: Reporter,
+        fetched: Mapping[str, Any],
+        inputs: Mapping[str, Any] | None,
+        tags: Iterable[str],
+        id: str | None,
+        trace_id: str | None,
+    ) -> None:
+        # Ids in the order of time keep the registry's index compact.
+        self.id = f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}" if id is None else str(id)
+        self.cost: float | None = None
+        self.context: list[str] | str | None = None
+        self.error: str | None = None
+        self._prompt, self._reporter, self._fetched, self._trace_id = prompt, reporter, fetched, trace_id
+        self._tags: list[str] = []
+        self._scores: dict[str, float] = {}
+        self._replies: list[Reply] = []
+        self._inputs: str | None = None
+        self._first: float | None = None
+        self._ended: float | None = None
+        self._unread = self._reading = self._left = self._sent = False
+        self._note_inputs(inputs)
+        self.tag(*[tags] if isinstance(tags, str) else tags or ())
+        self._at, self._began = time.time(), time.perf_counter()
+
+    def render(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> "Request":
+        """As the prompt's own, and notes the values that it uses as this call's inputs."""
+        prompt, given = self._prompt, {**(values or {}), **named}
+        used = prompt.variables + prompt.optional_variables + prompt.placeholders
+        self._note_inputs({name: given[name] for name in used if name in given})
+        return prompt.render(given)
+
+    def record(self, reply: T) -> T:
+        """Takes a reply, a stream or plain text, and returns what to use in its place. Several add up."""
+        try:
+            if (read := Reply()).read(reply):
+                self._replies.append(read)
+                self._ended = time.perf_counter()
+            elif not isinstance(reply, Mapping) and hasattr(reply, "__next__") | hasattr(reply, "__anext__"):
+                self._replies.append(read)
+                self._ended, self._unread = None, True
+                return cast(T, _Stream(reply, self, read))
+            else:
+                self._reporter.warn(f"A {type(reply).__name__} is no reply that `record` reads, so it is only timed.")
+        except Exception as error:
+            self._reporter.warn(f"A reply cannot be read ({type(error).__name__}), so it is only timed.")
+        return reply
+
+    def first_token(self) -> None:
+        """Marks the moment, for a stream that `record` was not given."""
+        self._first = self._first or time.perf_counter()
+
+    def score(self, scores: Mapping[str, float] | None = None, /, **named: float) -> None:
+        """Each is from 0 to 1, where 1 is best. After the block, this is a rating."""
+        if self._sent:
+            self._reporter.rate(self.id, {**(scores or {}), **named})
+        else:
+            self._scores |= checked_scores({**(scores or {}), **named}, self._reporter)
+
+    def tag(self, *tags: str) -> None:
+        """Names the kind of request."""
+        words = (" ".join(str(tag).split())[: limits.NAME_CHARACTERS] for tag in tags if tag is not None)
+        self._tags = list(dict.fromkeys([*self._tags, *filter(None, words)]))[: limits.TAGS]
+
+    def __enter__(self) -> Self:
+        self._at, self._began = time.time(), time.perf_counter()
+        self._trace_id = self._trace_id or _current_trace()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._left = True
+        # A stream that the block hands on, as to a web framework, reports when it ends.
+        if error or not self._unread:
+            self._send(error)
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.__exit__(kind, error, traceback)
+
+    def _note_inputs(self, inputs: Mapping[str, Any] | None) -> None:
+        """Copied now, because an application goes on to add the reply to its history."""
+        if inputs is not None and self._reporter.captures:
+            try:
+                self._inputs = json.dumps(dict(inputs), default=_plain, allow_nan=False)
+            except Exception as error:
+                self._reporter.warn(f"A call's inputs are not JSON ({type(error).__name__}), so they are not kept.")
+
+    def _send(self, raised: BaseException | None) -> None:
+        if self._sent:
+            return
+        self._sent = True
+        try:
+            observation = self._observation(raised)
+            self._reporter.observe(observation, self._content("finish_reason" in observation))
+        except Exception as error:
+            self._reporter.drop(1, f"An observation cannot be made ({type(error).__name__}).")
+
+    def _observation(self, raised: BaseException | None) -> dict[str, Any]:
+        last = self._replies[-1] if self._replies else Reply()
+        # A call that was left half-way has no latency.
+        ended = self._ended or (None if raised or self._replies else time.perf_counter())
+        fields = {
+            "id": self.id,
+            "prompt": self._prompt.name,
+            "version": self._prompt.version,
+            "at": self._at,
+            **self._fetched,
+            "latency_ms": ended and round((ended - self._began) * 1000, 3),
+            "first_token_ms": self._first and round((self._first - self._began) * 1000, 3),
+            "model": last.model,
+            # In a loop, a provider's error comes after the replies that asked for tools.
+            "finish_reason": last.finish_reason if self._ended and not _is_the_providers(raised) else None,
+            "error": self.error or last.error or _kind_of(raised),
+            "scores": self._scores or None,
+            "tags": self._tags or None,
+            "trace_id": self._trace_id,
+        }
+        for key in {key for reply in self._replies for key in reply.counts}:
+            fields[key] = sum(reply.counts.get(key, 0) for reply in self._replies)
+        if self.cost is not None:
+            fields["cost"] = float(self.cost)
+        return {key: value for key, value in fields.items() if value is not None}
+
+    def _content(self, is_whole: bool) -> str | None:
+        """As JSON. Part of an output would fail the format check, so only a whole one is kept."""
+        if not self._reporter.captures:
+            return None
+        context = [self.context] if isinstance(self.context, str) else self.context and list(map(str, self.context))
+        last = self._replies[-1] if is_whole else None
+        parts = {
+            "output": last and "".join(last.texts),
+            "tool_calls": last and (last.tool_calls or None),
+            "context": context,
+        }
+        return f'{{"inputs":{self._inputs or "null"},{json.dumps(parts)[1:]}'
+
+
+def observe(prompt: "Prompt", reporting: tuple[Reporter, Mapping[str, Any]] | None, *given: Any) -> Call:
+    if not reporting:
+        NOWHERE.warn(
+            f"Calls of {prompt.name} are not reported, because the prompt is not from a `Client` of this process."
+        )
+    return Call(prompt, *reporting or (NOWHERE, {}), *given)
+
+
+class _Stream:
+    """Passes a stream on as it is, and reads each event."""
+
+    def __init__(self, stream: Any, call: Call, reply: Reply) -> None:
+        self._stream, self._call, self._reply = stream, call, reply
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def _seen(self, event: Any) -> Any:
+        call = self._call
+        call._unread = False
+        try:
+            if self._reply.read_event(event):
+                call.first_token()
+            if isinstance(event, str):
+                self._reply.finish_reason = "stop"
+            elif self._reply.finish_reason:
+                call._ended = time.perf_counter()
+        except Exception as error:
+            call._reporter.warn(f"An event of a stream cannot be read ({type(error).__name__}).")
+        return event
+
+    def _end(self, error: BaseException | None) -> None:
+        call = self._call
+        call._unread = False
+        if isinstance(error, StopIteration | StopAsyncIteration):
+            call._ended, error = call._ended or time.perf_counter(), None
+        call.error = call.error or _kind_of(error)
+        if call._left:
+            call._send(error)
+
+    def __iter__(self) -> Iterator[Any]:
+        return self
+
+    def __next__(self) -> Any:
+        try:
+            return self._seen(next(self._stream))
+        except BaseException as error:
+            self._end(error)
+            raise
+
+    def __aiter__(self) -> AsyncIterator[Any]:
+        return self
+
+    async def __anext__(self) -> Any:
+        try:
+            return self._seen(await anext(self._stream))
+        except BaseException as error:
+            self._end(error)
+            raise
+
+    def __enter__(self) -> Self:
+        self._stream.__enter__()
+        return self
+
+    def __exit__(self, *details: Any) -> Any:
+        return self._stream.__exit__(*details)
+
+    async def __aenter__(self) -> Self:
+        await self._stream.__aenter__()
+        return self
+
+    async def __aexit__(self, *details: Any) -> Any:
+        return await self._stream.__aexit__(*details)
+
+    def __del__(self) -> None:
+        self._end(None)
+
+
+def _plain(value: Any) -> Any:
+    return value.model_dump(mode="json", exclude_none=True) if hasattr(value, "model_dump") else str(value)
+
+
+def _kind_of(error: BaseException | None) -> str | None:
+    """Never its message, which may quote the input or a key. A task that is cancelled has usually timed out."""
+    if error is None or isinstance(error, GeneratorExit | KeyboardInterrupt | SystemExit):
+        return None
+    status = getattr(error, "status_code", None)
+    return type(error).__name__ + f" {status}" * isinstance(status, int)
+
+
+def _is_the_providers(error: BaseException | None) -> bool:
+    return hasattr(error, "request") or isinstance(error, OSError) or not isinstance(error, Exception | None)
+
+
+def _current_trace() -> str | None:
+    """Only where the application itself uses OpenTelemetry."""
+    current = getattr(sys.modules.get("opentelemetry.trace"), "get_current_span", None)
+    trace_id = current and current().get_span_context().trace_id
+    return f"{trace_id:032x}" if trace_id else None

@@ -1,0 +1,1 @@
+"""Observations, their daily figures and the alerts that they raise."""
