@@ -28,6 +28,7 @@ docs: .venv/.dev
 simulate: .venv/.dev
 	$(BIN)/python -m benchmarks.gate_simulation
 	$(BIN)/python -m benchmarks.calibration_simulation
+	$(BIN)/python -m benchmarks.alert_simulation
 
 # Peers report usage even when told not to, so they run where only loopback exists. Needs Linux, Node 24 and wrk.
 bench: .venv/.dev .peers/node_modules/.bin/promptfoo .peers/mlflow/bin/mlflow .peers/phoenix/bin/phoenix
@@ -36,6 +37,7 @@ bench: .venv/.dev .peers/node_modules/.bin/promptfoo .peers/mlflow/bin/mlflow .p
 	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.check_speed --promptfoo $(word 2,$^)'
 	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.fetch_speed --mlflow $(word 3,$^) --phoenix $(word 4,$^)'
 	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.client_speed'
+	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.monitor_speed --mlflow $(word 3,$^)'
 
 lock:
 	uv pip compile --universal --python-version 3.11 --all-extras --no-header --no-annotate pyproject.toml -o constraints.txt

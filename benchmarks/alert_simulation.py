@@ -59,6 +59,7 @@ WORLDS = [
     rated(0.9, "90% to 80%, after 3,000 healthy", healthy_first=3_000),
     rated(0.9, "90% to 80%, 200 of the previous version", reference=200),
     rated(0.9, "90% to 80%, 50 of the previous version", reference=50),
+    World("90% to 50%, 50 of the previous version", partial(passing, 0.9), partial(passing, 0.5), reference=50),
     rated(0.9, "90% to 80%, no previous version, after 1,000", reference=0, healthy_first=1_000),
     rated(0.9, "90% to 80%, previous version 70%, after 1,000", previous=partial(passing, 0.7), healthy_first=1_000),
     World("Five stars, mean 85% to 75%", partial(stars, 0.85), partial(stars, 0.75)),
@@ -75,7 +76,7 @@ WORLDS = [
 
 def values_until_an_alert(world: World, falls: bool, seed: int) -> int | None:
     """Counted from the fall. For a canary they are its own values. None means no alert within the horizon."""
-    rng, ratio = random.Random(f"{world.title} {falls} {seed}"), allowance(world.signal, MonitorSettings())
+    rng, ratio = random.Random(f"{falls} {seed}"), allowance(world.signal, MonitorSettings())
     before = [(world.previous or world.healthy)(rng) for _ in range(world.reference)]
     reference, draw, drawn = (
         Reference.of(world.signal, before, ratio),

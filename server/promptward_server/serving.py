@@ -1,5 +1,6 @@
 """Runs the server, with a worker as its child process."""
 
+import gc
 import logging
 import os
 import signal
@@ -67,6 +68,9 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
+        # A command collects rarely and at length. Here each collection would hold up every fetch.
+        gc.freeze()
+        gc.set_threshold(20_000, 20, 100)
         self._started()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from promptward.content.monitor import MonitorSettings
 from promptward_evals import load_suite
 from tests.evals.acting.agents import copy_example, shop_assistant
 from tests.evals.judge import judging
@@ -89,6 +90,18 @@ def test_the_manuals_judge_and_probes(sqlite, model, monkeypatch):
         run_commands(sqlite, blocks(page, "sh")[0])
     assert "calibrated" in sqlite.run("suite", "show", "support").out.split()
     assert "0 errors" in sqlite.run("lint", "support").out
+
+
+def test_the_manuals_monitoring(sqlite, model):
+    run_commands(sqlite, blocks("README.md", "sh")[-1])
+    run_python(blocks("docs/monitoring.md", "python")[0])
+    run_commands(sqlite, blocks("docs/monitoring.md", "sh")[0])
+    suite = (sqlite.root / "evals/support.yaml").read_text()
+    assert "Can I return a gift?" in suite
+    for page in ("docs/monitoring.md", "docs/alerts.md"):
+        assert (
+            load_suite(sqlite.write("evals/support.yaml", suite + blocks(page, "yaml")[0])).monitor != MonitorSettings()
+        )
 
 
 def test_the_manuals_agent(sqlite, model):

@@ -5,11 +5,13 @@ import os
 import sys
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from promptward import limits
 from promptward.client.replies import Reply
 from promptward.client.reporter import NOWHERE, Reporter, checked_scores
+from promptward.terminal import one_line
 
 if TYPE_CHECKING:
     from promptward.content.prompt import Prompt, Request
@@ -83,7 +85,7 @@ class Call:
 
     def tag(self, *tags: str) -> None:
         """Names the kind of request."""
-        words = (" ".join(str(tag).split())[: limits.NAME_CHARACTERS] for tag in tags if tag is not None)
+        words = (one_line(str(tag).strip())[: limits.NAME_CHARACTERS] for tag in tags if tag is not None)
         self._tags = list(dict.fromkeys([*self._tags, *filter(None, words)]))[: limits.TAGS]
 
     def __enter__(self) -> Self:
@@ -136,16 +138,23 @@ class Call:
             "model": last.model,
             # In a loop, a provider's error comes after the replies that asked for tools.
             "finish_reason": last.finish_reason if self._ended and not _is_the_providers(raised) else None,
-            "error": self.error or last.error or _kind_of(raised),
+            "error": _kind_of(self.error or last.error or raised),
             "scores": self._scores or None,
             "tags": self._tags or None,
-            "trace_id": self._trace_id,
+            "trace_id": str(self._trace_id) if self._trace_id else None,
         }
         for key in {key for reply in self._replies for key in reply.counts}:
             fields[key] = sum(reply.counts.get(key, 0) for reply in self._replies)
         if self.cost is not None:
-            fields["cost"] = float(self.cost)
+            fields["cost"] = self._given_cost()
         return {key: value for key, value in fields.items() if value is not None}
+
+    def _given_cost(self) -> float | None:
+        with suppress(TypeError, ValueError, OverflowError):
+            if 0 <= (cost := float(self.cost or 0)) <= 1e9:
+                return cost
+        self._reporter.warn("A call's `cost` should be a number of dollars, so it is left out.")
+        return None
 
     def _content(self, is_whole: bool) -> str | None:
         """As JSON. Part of an output would fail the format check, so only a whole one is kept."""
@@ -243,10 +252,12 @@ def _plain(value: Any) -> Any:
     return value.model_dump(mode="json", exclude_none=True) if hasattr(value, "model_dump") else str(value)
 
 
-def _kind_of(error: BaseException | None) -> str | None:
+def _kind_of(error: BaseException | str | None) -> str | None:
     """Never its message, which may quote the input or a key. A task that is cancelled has usually timed out."""
     if error is None or isinstance(error, GeneratorExit | KeyboardInterrupt | SystemExit):
         return None
+    if not isinstance(error, BaseException):
+        return str(error)
     status = getattr(error, "status_code", None)
     return type(error).__name__ + f" {status}" * isinstance(status, int)
 

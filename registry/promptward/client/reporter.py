@@ -101,7 +101,7 @@ class Reporter:
     def drop(self, count: int, why: str) -> None:
         with self._changed:
             self._dropped += count
-        self.warn(f"Observations are dropped. {why}")
+        self.warn(f"Some of what is reported is dropped. {why}")
 
     def _add(self, item: _Item) -> None:
         if not self._connect:

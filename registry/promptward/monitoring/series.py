@@ -23,7 +23,7 @@ _LIMIT, _OPERATIONAL_LIMIT = 8, 12
 # More than a reference takes, since the values that lead up to an alert are taken out again.
 _KEPT = REFERENCE + 300
 _GROWTH = 1.5
-_CLEARLY_HIGHER = 0.03
+_CLEARLY_HIGHER = 0.02
 
 
 @dataclass(frozen=True)
@@ -172,4 +172,6 @@ def _adds_to(own: Reference, previous: Reference) -> bool:
     """Two tests of about the same thing would only double the false alarms."""
     if own.signal in (LATENCY, COST):
         return own.level * own.ratio < previous.level or own.count > 4 * previous.count
-    return own.floor > previous.mean or (own.floor > previous.floor and own.count > 4 * previous.count)
+    return own.floor > previous.mean + _CLEARLY_HIGHER or (
+        own.floor > previous.floor and own.count > 4 * previous.count
+    )

@@ -1,10 +1,10 @@
 """Puts new values to the alert rules, and acts on what they find, in the transaction that stores the values."""
 
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
+from hashlib import sha256
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -82,8 +82,9 @@ def _watch_signal(
     if canary and by_version.keys() & {stable, canary} and _has_room(pairings := label.of(canary).pairings, signal):
         # Calls without a key could not have got the canary, and may be another kind of traffic.
         sides = [each for each in values if each[2]["version"] in (stable, canary) and each[2]["keyed"] is not False]
-        # Calls that give no time share one, and their order in the request means nothing.
-        sides.sort(key=lambda each: (each[0], zlib.crc32(each[2]["key"].encode())))
+        if is_operational(signal):
+            # Few of these wait for a partner, and calls that give no time may come sorted by version.
+            sides.sort(key=lambda each: (each[0], sha256(each[2]["key"].encode()).digest()))
         readings = ((at, value, call["version"] == canary) for at, value, call in sides)
         changed.add(canary)
         if finding := pairings.setdefault(signal, Pairing(signal)).watch(readings, label.reference(stable, signal)):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, timedelta
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
@@ -64,7 +64,7 @@ class Intake:
         self._rescored: dict[str, Row] = {}
         self._contents: list[Row] = []
         self._values = defaultdict[str, Values](lambda: defaultdict(list))
-        self._version = cache(self._look_up_version)
+        self._version = cache(partial(_look_up_version, session))
 
     def _rows(self, table: sa.Table, ids: Sequence[str]) -> Iterable[sa.RowMapping]:
         query = table.select().where(table.c.key.in_(sa.bindparam("ids", expanding=True)))
@@ -86,22 +86,6 @@ class Intake:
             except InvalidInput as error:
                 receipt.refused.append(Refusal(f"ratings[{each.index}]", str(error)))
         return receipt
-
-    def _look_up_version(self, name: str, version: int) -> tuple[str, Callable[["Observation"], float | None]] | str:
-        """Its name as stored, and what prices its calls. Or why there is no such version."""
-        try:
-            prompt = read_prompt(self._session, name, version)
-        except InvalidInput as error:
-            return str(error)
-        prices = approved_settings(self._session, prompt.name).prices
-
-        def cost_of(call: "Observation") -> float | None:
-            from promptward.pricing import usual_cost
-
-            tokens = call.input_tokens, call.output_tokens, call.cached_tokens, call.cache_write_tokens
-            return usual_cost(prompt.model, call.model, prices, *tokens)
-
-        return prompt.name, cost_of
 
     def _observe(self, given: "Observation") -> bool:
         if isinstance(found := self._version(given.prompt, given.version), str):
@@ -192,3 +176,22 @@ def _check_names(call: Row, day: Figures, scores: Mapping[str, float]) -> None:
         raise InvalidInput(
             f"{call['name']} v{call['version']} has more than {limits.SCORE_NAMES} names of scores in a day."
         )
+
+
+def _look_up_version(
+    session: Session, name: str, version: int
+) -> tuple[str, Callable[["Observation"], float | None]] | str:
+    """Its name as stored, and what prices its calls. Or why there is no such version."""
+    try:
+        prompt = read_prompt(session, name, version)
+    except InvalidInput as error:
+        return str(error)
+    prices = approved_settings(session, prompt.name).prices
+
+    def cost_of(call: "Observation") -> float | None:
+        from promptward.pricing import usual_cost
+
+        tokens = call.input_tokens, call.output_tokens, call.cached_tokens, call.cache_write_tokens
+        return usual_cost(prompt.model, call.model, prices, *tokens)
+
+    return prompt.name, cost_of
