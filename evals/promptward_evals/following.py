@@ -4,7 +4,7 @@ import asyncio
 import time
 from typing import Any
 
-from promptward.errors import Conflict, Unavailable
+from promptward.errors import Conflict, InvalidInput, Unavailable
 from promptward.registry import Registry
 from promptward.results.reports import GateReport
 from promptward.store.requests import ENDINGS, RequestEvent, RequestState
@@ -70,7 +70,8 @@ def _ending(registry: Registry, request_id: int, event: RequestEvent) -> GateRep
     if event.kind == "failed":
         raise error_from(event.details) or Unavailable(str(event.details))
     report = registry.read_report(event.details["run"])
-    assert isinstance(report, GateReport)
+    if not isinstance(report, GateReport):
+        raise InvalidInput(f"Request {request_id} was a try-out. To see it: {command('show', event.details['run'])}")
     return report
 
 

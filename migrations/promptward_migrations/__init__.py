@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 VERSION_TABLE = "promptward_schema"
 
 # Oldest first. A revision that is not listed comes from a newer release.
-REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006")
+REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007")
 
 
 def upgrade(connection: "Connection") -> None:

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Self, cast
 
-from promptward.content.names import LATEST, is_version, version_number
+from promptward.content.names import LATEST, Kind, is_version, version_number
 from promptward.content.prompt import Prompt
 from promptward.errors import InvalidInput
 from promptward.files import names_a_file
@@ -23,16 +23,19 @@ from promptward.store import (
     checks,
     deliveries,
     evaluations,
+    grids,
     imports,
     judging,
     labels,
     nights,
     output_labels,
+    overview,
     promotions,
     requests,
     rollback,
     runs,
     samples,
+    sign_ins,
     suites,
     tokens,
     transfer,
@@ -47,6 +50,7 @@ from promptward.store.operation import Actor, Operation, P, R, Role, Session
 from promptward.wire import encode
 
 if TYPE_CHECKING:
+    from promptward.files.pulling import Pulled
     from promptward.store.remote import Remote
 
 __all__ = ["Actor", "Registry", "Role"]
@@ -83,13 +87,16 @@ class Registry:
             return cast(R, self.backend.call(operation, args, kwargs))
         self._actor.require(operation.role, operation.title)
         if operation.writes and self._actor.name is None:
-            self._actor = replace(self._actor, name=_local_user())
+            self._actor = replace(self._actor, name=local_user())
         with self.backend.transaction(write=operation.writes, create=operation.creates) as connection:
             return operation.run(Session(connection, self._actor, datetime.now(UTC)), *args, **kwargs)
 
     push = versions.push
     import_prompt = imports.import_prompt
     read_content = versions.read_content
+    resolve_draft = versions.resolve_draft
+    find_version = versions.find_version
+    find_prompts = overview.find_prompts
     list_names = catalogue.list_names
     list_versions = catalogue.list_versions
     archive = catalogue.archive
@@ -133,22 +140,31 @@ class Registry:
     read_run = runs.read_run
     read_run_suite = runs.read_run_suite
     read_report = runs.read_report
+    read_run_prompts = runs.read_run_prompts
+    read_grid = grids.read_grid
+    latest_verdicts = runs.latest_verdicts
+    read_pass_rates = overview.read_pass_rates
 
     record_judge_calls = judging.record_judge_calls
     kept_votes = judging.kept_votes
     stored_outputs = output_labels.stored_outputs
     label_outputs = output_labels.label_outputs
     read_output_labels = output_labels.read_output_labels
+    judged_labels = output_labels.judged_labels
 
     create_token = tokens.create_token
     create_first_token = tokens.create_first_token
     list_tokens = tokens.list_tokens
     revoke_token = tokens.revoke_token
     tokens_by_hash = tokens.tokens_by_hash
+    begin_sign_in = sign_ins.begin_sign_in
+    read_sign_in = sign_ins.read_sign_in
+    end_sign_in = sign_ins.end_sign_in
     read_marks = changes.read_marks
     read_moves = changes.read_moves
 
     request_promotion = requests.request_promotion
+    request_tryout = requests.request_tryout
     list_requests = requests.list_requests
     read_request = requests.read_request
     cancel_request = requests.cancel_request
@@ -223,11 +239,20 @@ class Registry:
         check_export(file)
         return self.call(transfer.load, file)
 
-    def push_files(self, *paths: str | Path, message: str = "") -> list[versions.Pushed]:
+    def push_files(self, *paths: str | Path, message: str = "", supersede: bool = False) -> list[versions.Pushed]:
         """Pushes files or folders, with the tool and fragment files that they use."""
         from promptward.files.drafts import DraftFiles
 
-        return self.push(DraftFiles(paths, self.read_content).drafts, message)
+        return self.push(DraftFiles(paths, self.read_content).drafts, message, supersede=supersede)
+
+    def pull(
+        self, name: str, which: int | str = LATEST, *, file: str | Path | None = None, force: bool = False
+    ) -> "Pulled":
+        """Writes a version, or a label's, into the prompt's file. Only `force` drops edits that no version holds."""
+        from promptward.files.pulling import pull
+
+        version = version_number(which) if is_version(str(which)) else self.fetch(name, label=str(which)).prompt.version
+        return pull(self, self.read_content(Kind.PROMPT, name, version), Path(file) if file else None, force)
 
     def find_prompt(self, name: str, which: int | str | Path = LATEST) -> Prompt:
         """`which` is a version, a label or a working file."""
@@ -253,7 +278,7 @@ class Registry:
 
 
 @cache
-def _local_user() -> str:
+def local_user() -> str:
     try:
         git = subprocess.run(
             ["git", "config", "user.name"], capture_output=True, text=True, errors="replace", timeout=5

@@ -1,12 +1,13 @@
-"""Who is calling."""
+"""Who is calling, and how much they may send."""
 
 from base64 import b64decode
 from contextlib import suppress
 from datetime import UTC, datetime
 
 from fastapi import Request
+from starlette.types import Message, Receive
 
-from promptward.errors import Unauthenticated, Unavailable
+from promptward.errors import TooLarge, Unauthenticated, Unavailable
 from promptward.registry import Actor, Registry, Role
 from promptward.store.tokens import Token, hash_of
 from promptward_server.feed import Feed
@@ -24,7 +25,11 @@ def secret_in(authorization: bytes) -> str:
 
 
 def known_token(feed: Feed, secret: str) -> Token | None:
-    token = feed.tokens.get(hash_of(secret))
+    return token_with(feed, hash_of(secret))
+
+
+def token_with(feed: Feed, token_hash: str) -> Token | None:
+    token = feed.tokens.get(token_hash)
     return token if token and (token.expires is None or token.works_at(datetime.now(UTC))) else None
 
 
@@ -54,3 +59,18 @@ def actor_of(request: Request) -> Actor:
 def feed_of(request: Request) -> Feed:
     feed: Feed = request.app.state.feed
     return feed
+
+
+def limited(receive: Receive, most: int, announced: int) -> Receive:
+    error, size = TooLarge(f"The request is larger than the limit of {most // 2**20} MB."), 0
+    if announced > most:
+        raise error
+
+    async def receiving() -> Message:
+        nonlocal size
+        message = await receive()
+        if (size := size + len(message.get("body", b""))) > most:
+            raise error
+        return message
+
+    return receiving

@@ -15,11 +15,13 @@ from promptward_server.feed import Feed
 from promptward_server.front import Front
 from promptward_server.intake import Intake
 from promptward_server.metrics import Metrics
+from promptward_server.pages.sessions import Owner, Sessions
+from promptward_server.pages.site import create_site
 from promptward_server.responses import ERRORS, handle_errors
-from promptward_server.routes import health, langfuse, observations, operations, prompts, transfer
+from promptward_server.routes import health, langfuse, observations, operations, prompts, sign_in_links, transfer
 
 
-def create_app(registry: Registry) -> Front:
+def create_app(registry: Registry, owner: Owner | None = None) -> Front:
     """An ASGI application. `registry` is on a database."""
     feed = Feed(registry)
     intake = Intake(registry.acting_as(Actor("application", Role.APP)), feed)
@@ -47,12 +49,12 @@ def create_app(registry: Registry) -> Front:
     app.state.registry, app.state.feed, app.state.metrics = registry, feed, Metrics(feed)
     app.state.intake = intake
     app.include_router(observations.as_langfuse)
-    for module in (prompts, observations, operations, langfuse, transfer, health):
+    for module in (prompts, observations, operations, langfuse, transfer, sign_in_links, health):
         app.include_router(module.router)
     handle_errors(app, registry.location)
     usual = app.openapi
     app.openapi = cache(lambda: _completed(usual()))  # type: ignore[method-assign]
-    return Front(app, feed, app.state.metrics, registry.location)
+    return Front(app, create_site(Sessions(registry, feed, owner)), feed, app.state.metrics, registry.location)
 
 
 def _completed(document: dict[str, Any]) -> dict[str, Any]:

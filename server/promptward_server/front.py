@@ -1,4 +1,4 @@
-"""What every request passes first: its token, the limit on its size, and the metrics.
+"""What every request passes first: its token, the limit on its size, and the metrics. The pages have sessions instead.
 
 A fetch that is in memory is answered here, since the framework would take twice as long as all the rest.
 """
@@ -8,12 +8,13 @@ import time
 from typing import Any
 
 from fastapi import FastAPI
+from starlette.applications import Starlette
 from starlette.types import Message, Receive, Scope, Send
 
 from promptward import limits
 from promptward.content.names import PRODUCTION
-from promptward.errors import PromptwardError, TooLarge
-from promptward_server.access import PUBLIC, known_token, secret_in, token_for
+from promptward.errors import PromptwardError
+from promptward_server.access import PUBLIC, known_token, limited, secret_in, token_for
 from promptward_server.feed import FRESH_SECONDS, Feed
 from promptward_server.langfuse.errors import PREFIX, langfuse_error
 from promptward_server.metrics import Metrics
@@ -24,6 +25,7 @@ _FETCH_ROUTE = FETCH + "{name}"
 _WHICH = re.compile(rb"label=([a-z][a-z0-9_.-]*)|version=([1-9][0-9]{0,8})|")
 # These read their bodies piece by piece, and check the role first.
 _STREAMED = frozenset({"/v1/import"})
+_OF_THE_API = ("/v1/", "/api/", "/metrics", *PUBLIC)
 _HEADERS = [(b"content-type", b"application/json"), (b"cache-control", b"no-store")]
 
 
@@ -34,7 +36,9 @@ def freshness(feed: Feed) -> dict[str, str]:
 
 
 class Front:
-    def __init__(self, app: FastAPI, feed: Feed, metrics: Metrics, location: str) -> None:
+    def __init__(self, app: FastAPI, site: Starlette, feed: Feed, metrics: Metrics, location: str) -> None:
+        self._site = site
+        self._pages = {getattr(route, "path", "").split("/")[1] for route in site.routes}
         self.app, self.feed, self._metrics, self._location = app, feed, metrics, location
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -56,10 +60,19 @@ class Front:
             await send(message)
 
         try:
-            await self._pass_on(scope, receive, sending, secret, headers)
+            if self._is_for_a_page(scope["path"], headers):
+                await self._site(scope, receive, sending)
+            else:
+                await self._pass_on(scope, receive, sending, secret, headers)
         finally:
             route = getattr(scope.get("route"), "path_format", "other")
             self._metrics.requests(route, status).observe(time.perf_counter() - started)
+
+    def _is_for_a_page(self, path: str, headers: dict[bytes, bytes]) -> bool:
+        """A browser that has lost its way gets a page that says so."""
+        if path.removeprefix("/").partition("/")[0] in self._pages:
+            return True
+        return b"text/html" in headers.get(b"accept", b"") and not path.startswith(_OF_THE_API)
 
     def _from_memory(self, scope: Scope) -> bytes | None:
         path = scope["path"]
@@ -80,23 +93,8 @@ class Front:
                 scope["token"] = token = await token_for(self.feed, secret)
                 if scope["path"] not in _STREAMED:
                     most = limits.APP_REQUEST_BYTES if token.role == "app" else limits.REQUEST_BYTES
-                    receive = _limited(receive, most, int(headers.get(b"content-length", 0)))
+                    receive = limited(receive, most, int(headers.get(b"content-length", 0)))
             except PromptwardError as error:
                 respond = langfuse_error if scope["path"].startswith(PREFIX) else error_response
                 return await respond(error, self._location)(scope, receive, send)
         return await self.app(scope, receive, send)
-
-
-def _limited(receive: Receive, most: int, announced: int) -> Receive:
-    error, size = TooLarge(f"The request is larger than the limit of {most // 2**20} MB."), 0
-    if announced > most:
-        raise error
-
-    async def receiving() -> Message:
-        nonlocal size
-        message = await receive()
-        if (size := size + len(message.get("body", b""))) > most:
-            raise error
-        return message
-
-    return receiving

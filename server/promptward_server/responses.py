@@ -36,7 +36,7 @@ def as_json(value: Any, status: int = 200, headers: Mapping[str, str] | None = N
     return Response(body, status, {"cache-control": "no-store", **(headers or {})}, "application/json")
 
 
-def error_response(error: PromptwardError, location: str) -> Response:
+def problem_of(error: PromptwardError, location: str) -> tuple[int, dict[str, str]]:
     """Callers are not told where the database is."""
     # Clients drop their copies on "not found", and a database that has vanished is an outage.
     error = Unavailable(str(error)) if isinstance(error, NoRegistry) else error
@@ -44,6 +44,11 @@ def error_response(error: PromptwardError, location: str) -> Response:
     if isinstance(error, Unavailable) and status == 503:
         log.warning("%s", error)
         problem["message"] = "The server's database cannot be used." if location in str(error) else str(error)
+    return status, problem
+
+
+def error_response(error: PromptwardError, location: str) -> Response:
+    status, problem = problem_of(error, location)
     return as_json({"error": problem}, status, {"www-authenticate": "Bearer"} if status == 401 else None)
 
 

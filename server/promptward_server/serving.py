@@ -18,6 +18,7 @@ import uvicorn
 from promptward.errors import InvalidInput
 from promptward.registry import Registry
 from promptward_server.app import create_app
+from promptward_server.pages.sessions import Owner
 
 _GRACE_SECONDS = 10
 _RESTART_SECONDS = 2
@@ -30,12 +31,32 @@ def serve(registry: Registry, host: str, port: int, worker: list[str] | None, an
     """`worker` is the options of its worker, or None for none. Returns once a signal has shut it down."""
     if registry.is_remote:
         raise InvalidInput(f"A server needs a database's URL, and {registry.location} is a server. Check PROMPTS_URL.")
-    with _listening(host, port) as listener:
+
+    def started(address: str) -> None:
+        announce(f"Serving {registry.location} at {address}")
+
+    def listening() -> None:
         if token := registry.create_first_token():
             announce(f"The admin's token, shown only this once: {token}")
+
+    run_server(registry, host, port, worker, started, listening=listening)
+
+
+def run_server(
+    registry: Registry,
+    host: str,
+    port: int,
+    worker: list[str] | None,
+    started: Callable[[str], None],
+    owner: Owner | None = None,
+    listening: Callable[[], None] = lambda: None,
+) -> None:
+    """`listening` is called once the port is taken, and `started` with the address once requests are answered."""
+    with _listening(host, port) as listener:
+        listening()
         # A fetch waits this long for the interpreter while a thread stores observations.
         sys.setswitchinterval(0.0005)
-        front, shown = create_app(registry), f"[{host}]" if ":" in host else host
+        front, shown = create_app(registry, owner), f"[{host}]" if ":" in host else host
         config = uvicorn.Config(
             front,
             log_level="warning",
@@ -46,8 +67,8 @@ def serve(registry: Registry, host: str, port: int, worker: list[str] | None, an
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
-        address = f"Serving {registry.location} at http://{shown}:{listener.getsockname()[1]}"
-        server = _Server(config, lambda: announce(address), front.feed.release_waiters)
+        address = f"http://{shown}:{listener.getsockname()[1]}"
+        server = _Server(config, lambda: started(address), front.feed.release_waiters)
         with nullcontext() if worker is None else _supervised(worker, registry.url):
             server.run([listener])
 

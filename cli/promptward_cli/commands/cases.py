@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
-from promptward.terminal import command, count, one_line, shortened
+from promptward.content.names import optional_version
+from promptward.terminal import a_few, command, count, one_line, shortened
 from promptward_cli import output
-from promptward_cli.arguments import Json, Name, SuiteFile, VersionOption, named_values, open_registry
+from promptward_cli.arguments import Json, Name, OptionalVersion, SuiteFile, VersionOption, named_values, open_registry
 from promptward_cli.commands.observations import inputs_line, outcome
 
 app = typer.Typer(
@@ -64,6 +65,17 @@ def add(
         f"It guards releases once approved: {command('suite', 'approve', added.file)}",
     ]
     output.present(as_json, added, "\n".join(lines))
+
+
+@app.command()
+def pull(suite: SuiteFile, version: OptionalVersion = None, as_json: Json = False) -> None:
+    """Append the cases that were proposed in the web pages to the suite's file. The default is the approved suite's."""
+    from promptward_evals.production.proposing import pull_cases
+
+    pulled = pull_cases(suite, optional_version(version), registry=open_registry())
+    added = f"Added {count(len(pulled.cases), 'case')} of suite v{pulled.suite} to {pulled.file}: {a_few(pulled.cases)}"
+    nothing = f"{pulled.file} has every case that suite v{pulled.suite} took from an observation."
+    output.present(as_json, pulled, one_line(added if pulled.cases else nothing))
 
 
 @app.command()

@@ -210,7 +210,13 @@ def follow(
     if request is None:
         found = registry.list_requests()
         rows = (
-            [each.id, local_time(each.at), f"{each.name} v{each.version}", each.terms.label, each.actor]
+            [
+                each.id,
+                local_time(each.at),
+                f"{each.name} {'try-out' if each.tryout else f'v{each.version}'}",
+                each.terms.label,
+                each.actor,
+            ]
             for each in found
         )
         return output.present(as_json, found, lambda: table(["request", "when", "version", "label", "who"], rows))

@@ -45,7 +45,7 @@ def serve(
     calls_per_provider: CallsPerProvider = 64,
     env_files: EnvFiles = None,
 ) -> None:
-    """Serve the registry over HTTP, until a signal. The first start prints an admin's token."""
+    """Serve the API and the web pages, until a signal. The first start prints an admin's token."""
     from promptward_server.serving import serve
 
     load_environment(env_files)
@@ -54,11 +54,25 @@ def serve(
     serve(open_registry(), host, port, options if with_worker else None, lambda line: output.write(f"{line}\n"))
 
 
+def ui(
+    port: Annotated[int, typer.Option(min=0, max=65_535, metavar="N", help="0 takes any free one.")] = 0,
+    browser: Annotated[bool, typer.Option("--open/--no-open", help="Open a browser.")] = True,
+    env_files: EnvFiles = None,
+) -> None:
+    """Open the web pages, signed in. On a database it serves them to this machine, until a signal."""
+    from promptward_server.opening import open_pages
+
+    load_environment(env_files)
+    _log_to_stderr()
+    open_pages(open_registry(), port, browser, lambda line: output.write(f"{line}\n"))
+
+
 def worker(
     project: Project = None,
     calls_per_provider: CallsPerProvider = 64,
     env_files: EnvFiles = None,
     until_stdin_closes: Annotated[bool, typer.Option("--until-stdin-closes", hidden=True)] = False,
+    local: Annotated[bool, typer.Option("--local", hidden=True)] = False,
 ) -> None:
     """Run the promotions that a server is asked for. It needs the database's URL and the models' keys."""
     import asyncio
@@ -68,7 +82,7 @@ def worker(
     load_environment(env_files)
     _log_to_stderr()
     os.chdir(_folder(project))
-    running = Worker(open_registry(), calls_per_provider)
+    running = Worker(open_registry(), calls_per_provider, "local" if local else "worker")
     asyncio.run(running.run_until_a_signal(output.note, or_stdin_closes=until_stdin_closes))
 
 

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
-from promptward.content.names import Kind
+from promptward.content.names import LATEST, Kind
 from promptward.content.prompt import Prompt
 from promptward.errors import InvalidInput, NoRegistry
-from promptward.terminal import local_time, printable, table
+from promptward.terminal import command, local_time, printable, table
 from promptward_cli import output
 from promptward_cli.arguments import (
     Json,
@@ -31,17 +31,40 @@ from promptward_cli.arguments import (
 def push(
     files: Annotated[list[Path], typer.Argument(help="Prompt, tool or fragment files, or folders of them.")],
     message: Message = "",
+    supersede: Annotated[
+        bool, typer.Option("--supersede", help="Push even if a file lacks edits that were saved in the web pages.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Store files as new versions. Content that is already stored keeps its version."""
-    pushed = open_registry(*files).push_files(*files, message=message)
+    pushed = open_registry(*files).push_files(*files, message=message, supersede=supersede)
     prompts = [each for each in pushed if each.kind == Kind.PROMPT]
     for each in pushed:
         if prompts and each.new and each.kind != Kind.PROMPT:
             output.note(f"Also pushed the {each.kind} {each.name} v{each.version}.")
         elif not each.new and (each.kind == Kind.PROMPT or not prompts):
             output.note(f"{each.name} v{each.version} already has this content{', and is archived' * each.archived}.")
+        if each.behind:
+            pull = "" if each.new else f" To bring them into the file: {command('pull', each.name)}"
+            output.note(f"It lacks the edits of {each.name} v{each.behind}, which was saved in the web pages.{pull}")
     output.present(as_json, pushed, "\n".join(f"{each.name} v{each.version}" for each in prompts or pushed))
+
+
+def pull(
+    name: Name,
+    version: Annotated[str, typer.Argument(help="A version or a label.")] = LATEST,
+    file: Annotated[Path | None, typer.Option(help="Default: the prompt's file under prompts/.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Drop edits in the file that no version holds.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Write a version, such as one saved in the web pages, into the prompt's file. Comments are kept."""
+    pulled = open_registry(*filter(None, [file])).pull(name, version, file=file, force=force)
+    for each in pulled.pinned:
+        output.note(f"{each} differs from what v{pulled.version} holds, so the prompt's file pins that version.")
+    which = f"{pulled.name} v{pulled.version}"
+    output.present(
+        as_json, pulled, f"Wrote {which} to {pulled.file}." if pulled.changed else f"{pulled.file} is {which} already."
+    )
 
 
 def _find(name: str, version: str | None, label: str | None) -> Prompt:

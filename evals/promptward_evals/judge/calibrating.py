@@ -20,13 +20,13 @@ from promptward.errors import InvalidField, InvalidInput, Unavailable
 from promptward.files.documents import shown
 from promptward.gate.evidence import Slot
 from promptward.registry import Registry
-from promptward.results.examples import Label
+from promptward.results.examples import Judged, Label
 from promptward.results.samples import Attempt, Grade, Result, Transcript
 from promptward.terminal import command, count
 from promptward_evals.graders.assertions import compile_assertion
 from promptward_evals.graders.expectation import Found
 from promptward_evals.graders.grading import Grader, Judging
-from promptward_evals.judge.calibration_file import Judged, calibration_of, write_calibration
+from promptward_evals.judge.calibration_file import calibration_of, write_calibration
 from promptward_evals.judge.jurors import bare_prompt, open_jury
 from promptward_evals.judge.labelling import JudgedSuite
 from promptward_evals.judge.material import Material

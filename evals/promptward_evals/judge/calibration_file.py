@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -16,22 +16,10 @@ from promptward.errors import InvalidField
 from promptward.files.reading import read_document
 from promptward.files.writing import write_text
 from promptward.files.yaml_writer import as_yaml
-from promptward.results.examples import Example, Label
+from promptward.results.examples import Example, Judged, Label
 
 _WORDS = {True: "pass", False: "fail"}
 _HEADING = "# Written by `prompts judge calibrate`. Approval counts the labels below, and ignores the summary.\n"
-
-
-class Judged(NamedTuple):
-    """`verdict` is None for a label that no longer applies, and `reason` then says why."""
-
-    label: Label
-    verdict: bool | None
-    reason: str
-
-    @property
-    def disagrees(self) -> bool:
-        return self.verdict is not None and self.verdict != self.label.passed
 
 
 def calibration_of(setup: str, coverage: float, judged: Sequence[Judged]) -> Calibration:

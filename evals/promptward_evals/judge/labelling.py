@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from promptward.content.calibration import JUDGE_FAILED, JUDGE_PASSED
-from promptward.content.suite import Case, rubrics_of
+from promptward.content.suite import Case, Suite, rubrics_of
 from promptward.errors import InvalidInput, NoRegistry
 from promptward.files.documents import shown
 from promptward.files.reading import read_document
@@ -24,24 +24,20 @@ from promptward_evals.suites.working import suite_file
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-class JudgedSuite:
-    """A suite's working file, with its labels: those in the registry, and those in its calibration file."""
+class Labelling:
+    """A suite that has judged cases, with the outputs and labels that the registry holds for it."""
 
-    def __init__(self, which: str | Path, registry: Registry) -> None:
-        self.file, self._registry = suite_file(which, having="judge"), registry
-        self.suite, self.calibration_file = suite_in(read_document(self.file)), calibration_path(self.file)
-        if not self.suite.judged_cases:
-            raise InvalidInput(f"No assertion in {shown(self.file)} uses a judge, so there is nothing to calibrate.")
+    def __init__(self, suite: Suite, registry: Registry) -> None:
+        self.suite, self._registry = suite, registry
 
     def labels(self) -> list[Label]:
-        """The later label of an output counts. One that was edited in the file has the same time, and goes first."""
-        labels: list[Label] = []
-        with suppress(NoRegistry):
-            labels += self._registry.read_output_labels(self.suite.prompt)
-        if self.calibration_file.exists():
-            labels += (each.label for each in read_judged(self.calibration_file)[-1])
-        last = {label.example.key: label for label in sorted(labels, key=lambda label: label.at)}
+        """The later label of an output counts."""
+        last = {label.example.key: label for label in sorted(self._all_labels(), key=lambda label: label.at)}
         return [label for label in last.values() if label.passed is not None]
+
+    def _all_labels(self) -> Iterator[Label]:
+        with suppress(NoRegistry):
+            yield from self._registry.read_output_labels(self.suite.prompt)
 
     def add_labels(self, labels: Sequence[tuple[Example, bool | None]]) -> None:
         self._registry.label_outputs(self.suite.prompt, [(_writable(each), passed) for each, passed in labels])
@@ -85,6 +81,23 @@ class JudgedSuite:
         )
         have = Counter(each.stratum == JUDGE_PASSED for each in earlier)
         return _shuffled(list(_balanced({True: passed, False: unjudged + failed}, have, most)))
+
+
+class JudgedSuite(Labelling):
+    """A suite's working file. The labels in its calibration file count too."""
+
+    def __init__(self, which: str | Path, registry: Registry) -> None:
+        self.file = suite_file(which, having="judge")
+        super().__init__(suite_in(read_document(self.file)), registry)
+        self.calibration_file = calibration_path(self.file)
+        if not self.suite.judged_cases:
+            raise InvalidInput(f"No assertion in {shown(self.file)} uses a judge, so there is nothing to calibrate.")
+
+    def _all_labels(self) -> Iterator[Label]:
+        """One that was edited in the file has the same time as the registry's, and wins by coming after it."""
+        yield from super()._all_labels()
+        if self.calibration_file.exists():
+            yield from (each.label for each in read_judged(self.calibration_file)[-1])
 
 
 def _shuffled(examples: list[Example]) -> list[Example]:

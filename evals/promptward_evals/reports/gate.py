@@ -85,7 +85,7 @@ def _figures(report: GateReport) -> list[str]:
     """A partial run has none: a rate over whatever happened to arrive could pass for a regression."""
     verdict = report.verdict
     if not verdict.rates or not verdict.counted_rates:
-        return _advice(verdict)
+        return advice_lines(verdict)
     basis = {"code": " by the code assertions", "judge": " with the judge's grades", None: ""}[verdict.basis]
     lines = [f"pass rate {_rates(verdict.rates, report.threshold)}{basis}"]
     if verdict.counted_rates != verdict.rates:
@@ -96,7 +96,7 @@ def _figures(report: GateReport) -> list[str]:
     if change := verdict.change:
         lines.append(f"change {points(change.diff)} points (bounds {points(change.lo)} to {points(change.hi)})")
     lines += [_STORED[verdict.stored]] if verdict.stored else []
-    lines += _advice(verdict)
+    lines += advice_lines(verdict)
     compared = verdict.change and verdict.stored != "used"
     spent = [report.spending[side] for side in ([CANDIDATE, BASELINE] if compared else [CANDIDATE])]
     lines.append(f"cost per call {_shift(dollars, *(each.cost for each in spent))}")
@@ -106,7 +106,7 @@ def _figures(report: GateReport) -> list[str]:
     return lines
 
 
-def _advice(verdict: Verdict) -> list[str]:
+def advice_lines(verdict: Verdict) -> list[str]:
     if not ((advice := verdict.advice) and advice.rates):
         return []
     lines = []
@@ -193,13 +193,20 @@ def next_steps(report: GateReport) -> list[tuple[str, str]]:
         suspects = [*verdict.broken, *(each.case for each in findings)]
         shown = ("--case", suspects[0]) if suspects else ("--samples",)
         steps.append(("To see the outputs", command("show", run.id, *shown)))
-    settled = [objection.accept for objection in verdict.objections if _worth_offering(objection.accept)]
-    if len(settled) == len(verdict.objections):
-        kept = [each for each in run.terms.accept if not (each.startswith("loss:") and "loss:" in str(settled))]
-        steps.append(("If a reviewer accepts this", again(*kept, *filter(None, settled))))
+    if accept := acceptances_offered(report):
+        steps.append(("If a reviewer accepts this", again(*accept)))
     if verdict.objections[0].fault == Fault.OWN_JUDGE:
         return [("To change the judge, edit the suite, then", command("suite", "approve", f"evals/{run.name}.yaml"))]
     return steps or [("Next", command("diff", run.name, run.subjects[0].title, version))]
+
+
+def acceptances_offered(report: GateReport) -> list[str]:
+    """What would settle every objection, with what was accepted already. Nothing, if one cannot be settled."""
+    objections = report.verdict.objections
+    settled = [str(objection.accept) for objection in objections if _worth_offering(objection.accept)]
+    has_a_loss = any(each.startswith("loss:") for each in settled)
+    kept = [each for each in report.run.terms.accept if not (each.startswith("loss:") and has_a_loss)]
+    return list(dict.fromkeys([*kept, *settled])) if objections and len(settled) == len(objections) else []
 
 
 def _worth_offering(accept: str | None) -> bool:

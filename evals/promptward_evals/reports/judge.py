@@ -31,7 +31,7 @@ def rubric_lines(example: Example, case: Case | None) -> list[str]:
     return lines
 
 
-def example_text(example: Example, case: Case | None) -> str:
+def example_parts(example: Example, case: Case | None) -> dict[str, str]:
     """Nothing here shows what the judge made of it, or which version wrote it."""
     details = example.details
     parts = {f"Input {name}": text_of(value) for name, value in example.vars.items()}
@@ -39,7 +39,11 @@ def example_text(example: Example, case: Case | None) -> str:
     parts["Tool calls"] = "\n".join(map(text_of, steps_in(details.get("turns", ()))))
     parts |= {f"File {name}": text_of(text) for name, text in details.get("files", {}).items()}
     parts = {title: text for title, text in parts.items() if text} | {"Output": example.output or " "}
-    parts["It passes if it meets all of"] = "\n".join(rubric_lines(example, case))
+    return parts | {"It passes if it meets all of": "\n".join(rubric_lines(example, case))}
+
+
+def example_text(example: Example, case: Case | None) -> str:
+    parts = example_parts(example, case)
     return "\n".join(
         f"{one_line(title)}:\n{indent(printable(text), '  | ', lambda _: True)}" for title, text in parts.items()
     )

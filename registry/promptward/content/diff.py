@@ -54,18 +54,20 @@ def text_lines(value: Any) -> list[str]:
     return (value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)).split("\n")
 
 
+def part_lines(part: str, value: Any) -> list[str]:
+    if value is None:
+        return []
+    return [line for message in value for line in message_lines(message)] if part == "messages" else text_lines(value)
+
+
+def body_text(body: Mapping[str, Any]) -> str:
+    return "\n".join(line for part, value in _parts(body).items() for line in (part, *part_lines(part, value)))
+
+
 def _lines(part: str, before: Any, after: Any) -> tuple[str, ...]:
     if part in ("model", "tool order") or part.startswith("params.") or part.endswith("strict"):
         return ()
-
-    def split(value: Any) -> list[str]:
-        if value is None:
-            return []
-        return (
-            [line for message in value for line in message_lines(message)] if part == "messages" else text_lines(value)
-        )
-
-    return tuple(difflib.unified_diff(split(before), split(after), lineterm=""))[2:]
+    return tuple(difflib.unified_diff(part_lines(part, before), part_lines(part, after), lineterm=""))[2:]
 
 
 def difference_text(change: Difference) -> str:

@@ -2,15 +2,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from promptward.content.names import Kind
+from promptward.content.prompt import Prompt
 
 
 @dataclass(frozen=True)
 class Draft:
-    """A prompt, tool or fragment as written, with the keys of its file format."""
+    """A prompt, tool or fragment as written, with the keys of its file format.
+
+    One from the web pages, which no file holds, has the version that it was `edited_from`, or 0.
+    """
 
     kind: Kind
     name: str
     document: dict[str, Any]
+    edited_from: int | None = None
 
 
 @dataclass(frozen=True)
@@ -26,3 +31,6 @@ class Content:
     digest: str
     body: dict[str, Any]
     details: dict[str, Any] = field(default_factory=dict)
+
+    def as_prompt(self) -> Prompt:
+        return Prompt.assemble(self.name, self.version, self.digest, self.body, self.details)

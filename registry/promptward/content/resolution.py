@@ -17,7 +17,7 @@ from promptward.errors import InvalidField, InvalidInput, KeyPath, NotFound, und
 Pins = dict[str, int | None]
 
 # The first three alternatives step over places where an include tag is only text.
-_INCLUDE = re.compile(
+INCLUDE = re.compile(
     r"""\{%[-+]?\s*raw\s*[-+]?%\}.*?\{%[-+]?\s*endraw\s*[-+]?%\} | \{\#.*?\#\} | \{\{.*?\}\}
     | \{%(?P<trim_before>-?)\s*include\s*(?P<quote>["'])(?P<name>[^"'\n]*)(?P=quote)\s*(?P<trim_after>-?)%\}""",
     re.DOTALL | re.VERBOSE,
@@ -31,6 +31,13 @@ def _by_name(draft: Draft) -> Iterator[None]:
         yield
     except InvalidField as error:
         raise InvalidInput(f"{draft.kind} {draft.name!r}: {error}") from error
+
+
+def variables_in(needs: Sequence[Needs]) -> dict[str, list[str]]:
+    required = {name for need in needs for name in need.required}
+    optional = {name for need in needs for name in need.optional} - required
+    iterated = {name for need in needs for name in need.iterated}
+    return {"variables": sorted(required), "optional_variables": sorted(optional), "list_variables": sorted(iterated)}
 
 
 class Resolver:
@@ -106,11 +113,8 @@ class Resolver:
                 with under(*at):
                     holder[key], need = self._template(holder[key], fragments)
                 needs.append(need)
-        required = {name for need in needs for name in need.required}
-        optional = {name for need in needs for name in need.optional} - required
-        details = {"variables": sorted(required), "optional_variables": sorted(optional)}
-        details["list_variables"] = sorted({name for need in needs for name in need.iterated})
-        return body, {**details, "tools": tools, "fragments": fragments, "source": draft.document}
+        details = {**variables_in(needs), "tools": tools, "fragments": fragments, "source": draft.document}
+        return body, details if draft.edited_from is None else details | {"edited_from": draft.edited_from}
 
     def _template(self, source: str, pins: Pins) -> tuple[str, Needs]:
         check_length(len(source))
@@ -118,7 +122,7 @@ class Resolver:
             raise InvalidField('file:// is not read here. Put the file in fragments/, and write {% include "name" %}.')
         if "include" in source:
             # Checked before anything is copied in, so that errors carry the author's own line numbers.
-            analyse(_INCLUDE.sub(lambda match: "\n" * match[0].count("\n") if match["name"] else match[0], source))
+            analyse(INCLUDE.sub(lambda match: "\n" * match[0].count("\n") if match["name"] else match[0], source))
             source = self._with_fragments(source, pins)
         return source, analyse(source)
 
@@ -140,7 +144,7 @@ class Resolver:
             # Empty comments trim the surrounding space as the tag would have.
             return "{#- #}" * bool(match["trim_before"]) + text + "{# -#}" * bool(match["trim_after"])
 
-        return _INCLUDE.sub(copy_in, source)
+        return INCLUDE.sub(copy_in, source)
 
     def _dependency(self, kind: Kind, reference: str) -> Content:
         name, version = split_pin(reference)

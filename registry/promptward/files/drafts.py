@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 
 from promptward.content.draft import Content, Draft
@@ -110,20 +111,28 @@ class DraftFiles:
     def _find(self, kind: Kind, name: str, version: int | None) -> Draft | Content:
         if version is not None:
             return self._stored(kind, name, version)
-        root, nearby = find_root(self._beside), []
-        ancestors = (self._beside, *self._beside.parents)
-        # Without a project mark, the folder above the prompt's own is as far as its tools can be.
-        for folder in [each / FOLDERS[kind] for each in ancestors[: max(ancestors.index(root) + 1, 2)]]:
-            for suffix in (*YAML_SUFFIXES, *TEXT_SUFFIXES):
-                if (path := folder / f"{name}{suffix}").is_file():
-                    return self._read(path, kind, name)
-            nearby += [each.stem for each in folder.glob("*")]
+        if path := file_for(kind, name, self._beside):
+            return self._read(path, kind, name)
         try:
             return self._stored(kind, name, None)
         except NotFound:
+            nearby = [each.stem for folder in _folders(kind, self._beside) for each in folder.glob("*")]
             raise NotFound(
                 f"there is no {kind} {name!r} in {FOLDERS[kind]}/ or in the registry.{did_you_mean(name, nearby)}"
             ) from None
+
+
+def _folders(kind: Kind, beside: Path) -> list[Path]:
+    """Without a project mark, the folder above the prompt's own is as far as its tools can be."""
+    ancestors = (beside, *beside.parents)
+    return [each / FOLDERS[kind] for each in ancestors[: max(ancestors.index(find_root(beside)) + 1, 2)]]
+
+
+def file_for(kind: Kind, name: str, beside: Path) -> Path | None:
+    """The tool or fragment file that a prompt in that folder would use."""
+    suffixes = (*YAML_SUFFIXES, *TEXT_SUFFIXES)
+    paths = (folder / f"{name}{suffix}" for folder in _folders(kind, beside) for suffix in suffixes)
+    return next(filter(Path.is_file, paths), None)
 
 
 def _names_itself(path: Path) -> bool:
@@ -150,4 +159,4 @@ def read_prompt(path: str | Path, stored: Stored, stems: Stems | None = None) ->
     content, *more = DraftFiles([path], stored, stems).given
     if more or content.kind != Kind.PROMPT:
         raise InvalidInput(f"{path} is not one prompt file.")
-    return Prompt.assemble(content.name, None, content.digest, content.body, content.details)
+    return replace(content, version=None).as_prompt()

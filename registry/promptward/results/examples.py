@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from promptward.content.digest import digest_of
 
@@ -53,3 +53,15 @@ class Label:
     passed: bool | None
     actor: str
     at: datetime
+
+
+class Judged(NamedTuple):
+    """`verdict` is None for a label that no longer applies, and `reason` then says why."""
+
+    label: Label
+    verdict: bool | None
+    reason: str
+
+    @property
+    def disagrees(self) -> bool:
+        return self.verdict is not None and self.verdict != self.label.passed

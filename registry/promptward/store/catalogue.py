@@ -12,6 +12,7 @@ from promptward.content.prompt import Prompt
 from promptward.errors import InvalidInput, Refused
 from promptward.store.labels import holders_of, live_events
 from promptward.store.operation import Role, Session, operation
+from promptward.store.superseding import EDITED_FROM
 from promptward.store.tables import approvals, versions
 from promptward.store.versions import IS_ARCHIVED, latest_number, mark_archived, named, read_content, read_prompt
 
@@ -29,6 +30,8 @@ class Listing:
 
 @dataclass(frozen=True)
 class VersionInfo:
+    """One that was saved in the web pages has the version that it was `edited_from`, or 0."""
+
     version: int
     digest: str
     author: str
@@ -36,6 +39,7 @@ class VersionInfo:
     message: str
     archived: bool
     labels: list[str]
+    edited_from: int | None = None
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,13 @@ def list_names(session: Session, kind: Kind = Kind.PROMPT, *, archived: bool = F
 
 @operation(Role.EDITOR)
 def list_versions(
-    session: Session, name: str, kind: Kind = Kind.PROMPT, *, archived: bool = False
+    session: Session,
+    name: str,
+    kind: Kind = Kind.PROMPT,
+    *,
+    archived: bool = False,
+    most: int | None = None,
+    up_to: int | None = None,
 ) -> list[VersionInfo]:
     """Newest first."""
     name = check_name(name)
@@ -106,12 +116,11 @@ def list_versions(
     labels = defaultdict(list)
     for label, version in _labels(session, kind, name)[name].items():
         labels[version].append(label)
-    query = sa.select(*versions.c["number", "digest", "actor", "at", "message"], IS_ARCHIVED.label("archived"))
-    return [
-        VersionInfo(row.number, row.digest, row.actor, row.at, row.message, bool(row.archived), labels[row.number])
-        for row in session.connection.execute(query.where(named(kind, name)).order_by(versions.c.number.desc()))
-        if archived or not row.archived
-    ]
+    query = sa.select(*versions.c["number", "digest", "actor", "at", "message"], IS_ARCHIVED, EDITED_FROM)
+    query = query.where(named(kind, name), *[~IS_ARCHIVED] * (not archived)).order_by(versions.c.number.desc())
+    query = query if up_to is None else query.where(versions.c.number <= up_to)
+    rows = session.connection.execute(query if most is None else query.limit(max(most, 0)))
+    return [VersionInfo(*row[:5], bool(row[5]), labels[row[0]], row[6]) for row in rows]
 
 
 @operation(Role.EDITOR, served=False)

@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from promptward.content.names import check_name
+from promptward.content.prompt import Prompt
 from promptward.content.suite import Suite
 from promptward.errors import Forbidden, InvalidInput, NotFound
 from promptward.results.reports import EvalReport, GateReport
@@ -106,9 +107,43 @@ def read_run(session: Session, run_id: int) -> Run:
 
 
 @operation(Role.EDITOR)
-def list_runs(session: Session, name: str | None = None, limit: int = 20) -> list[Run]:
+def list_runs(
+    session: Session,
+    name: str | None = None,
+    limit: int = 20,
+    *,
+    kind: RunKind | None = None,
+    before: int | None = None,
+) -> list[Run]:
     """Newest first."""
-    return _select_runs(session, *([] if name is None else [trials.c.name == check_name(name)]), limit=max(limit, 0))
+    conditions = [] if name is None else [trials.c.name == check_name(name)]
+    conditions += [] if kind is None else [trials.c.kind == kind]
+    conditions += [] if before is None else [runs.c.id < before]
+    return _select_runs(session, *conditions, limit=max(limit, 0))
+
+
+@operation(Role.EDITOR)
+def latest_verdicts(session: Session, names: Sequence[str]) -> list[Run]:
+    """The last promotion that was decided, for each of these prompts that has one."""
+    last = sa.select(sa.func.max(runs.c.id)).join(trials, trials.c.id == runs.c.trial_id).group_by(trials.c.name)
+    last = last.join(verdicts, verdicts.c.run_id == runs.c.id).correlate(None)
+    last = last.where(trials.c.kind == "promote", trials.c.name.in_(list(map(check_name, names))))
+    return _select_runs(session, runs.c.id.in_(last), limit=len(names))
+
+
+@operation(Role.EDITOR)
+def read_run_prompts(session: Session, run_id: int) -> list[Prompt]:
+    """One for each subject, even if it was never pushed. A promptfoo config has none, as its templates are not ours."""
+    from promptward.content.analysis import analyse
+    from promptward.content.resolution import variables_in
+
+    run, prompts = read_run.run(session, run_id), []
+    for subject in () if run.from_config else run.subjects:
+        parts = run.name, subject.version, subject.digest, read_body(session, subject.digest)
+        pins = {"tools": subject.tools, "fragments": {}}
+        needs = list(map(analyse, Prompt.assemble(*parts, pins | variables_in([])).templates))
+        prompts.append(Prompt.assemble(*parts, pins | variables_in(needs)))
+    return prompts
 
 
 @operation(Role.EDITOR)

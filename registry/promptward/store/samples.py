@@ -26,26 +26,31 @@ _KEYS_A_QUERY = 5_000
 _SLOT = attempts.c["side", "case_id", "phase", "repeat"]
 _MEASURES = attempts.c["latency_ms", "input_tokens", "output_tokens", "cost"]
 _OF_ATTEMPT = (grades.c.run_id == attempts.c.run_id) & (grades.c.attempt == attempts.c.number)
-_CODE_ONLY = grades.alias("code_only")
+GRADE_BY_CODE = grades.alias("code_only")
 _WITH_BROKEN_GRADINGS = attempts.join(grades, _OF_ATTEMPT & grades.c.passed.is_(None))
-_IS_REPLY = attempts.c.outcome.in_([result.value for result in REPLIES])
-_CAN_STAND = attempts.c.outcome.not_in([Result.SURPLUS.value, Result.TURN.value])
+IS_REPLY = attempts.c.outcome.in_([result.value for result in REPLIES])
+CAN_STAND = attempts.c.outcome.not_in([Result.SURPLUS.value, Result.TURN.value])
 
 
-def _with_grades(run: Run, *, code_only: bool = False) -> sa.FromClause:
+def with_grades(run: Run, *, code_only: bool = False) -> sa.FromClause:
     """Each attempt, with the grade that stands for it under this run's judges."""
     stands = grades.c.source.in_([CODE, run.terms.judge_source])
     joined = attempts.outerjoin(grades, _OF_ATTEMPT & grades.c.passed.is_not(None) & stands)
     if not code_only:
         return joined
-    own = (_CODE_ONLY.c.run_id == attempts.c.run_id) & (_CODE_ONLY.c.attempt == attempts.c.number)
-    return joined.outerjoin(_CODE_ONLY, own & _CODE_ONLY.c.passed.is_not(None) & (_CODE_ONLY.c.source == CODE_ONLY))
+    own = (GRADE_BY_CODE.c.run_id == attempts.c.run_id) & (GRADE_BY_CODE.c.attempt == attempts.c.number)
+    return joined.outerjoin(
+        GRADE_BY_CODE, own & GRADE_BY_CODE.c.passed.is_not(None) & (GRADE_BY_CODE.c.source == CODE_ONLY)
+    )
+
+
+def of_trial(run: Run) -> sa.ColumnElement[bool]:
+    return attempts.c.run_id.in_(sa.select(runs.c.id).where(runs.c.trial_id == run.trial))
 
 
 def _query(run: Run, *columns: Any, source: sa.FromClause | None = None) -> Any:
-    source = _with_grades(run) if source is None else source
-    of_trial = attempts.c.run_id.in_(sa.select(runs.c.id).where(runs.c.trial_id == run.trial))
-    return sa.select(*columns).select_from(source).where(of_trial).order_by(attempts.c.run_id, attempts.c.number)
+    source = with_grades(run) if source is None else source
+    return sa.select(*columns).select_from(source).where(of_trial(run)).order_by(attempts.c.run_id, attempts.c.number)
 
 
 @operation(Role.EDITOR, writes=True)
@@ -103,7 +108,7 @@ def _stored_replies(session: Session, trial: int, keys: set[tuple[int, int]]) ->
         numbers = [number for run_id, number in keys if run_id == owner]
         # One row, for the same reason that inserts are one statement.
         query = sa.select(sa.func.aggregate_strings(sa.cast(attempts.c.number, sa.Text), " "))
-        query = query.where(attempts.c.run_id == owner, attempts.c.trial_id == trial, _IS_REPLY)
+        query = query.where(attempts.c.run_id == owner, attempts.c.trial_id == trial, IS_REPLY)
         found = session.connection.scalar(query.where(attempts.c.number.between(min(numbers), max(numbers))))
         stored |= {(owner, int(number)) for number in (found or "").split()}
     return stored
@@ -113,8 +118,8 @@ def ledger_of(session: Session, run: Run) -> Ledger:
     suite = suite_of(session, run)
     judged = bool(suite.judged_cases)
     columns = [attempts.c.outcome, *_MEASURES, *grades.c["passed", "raised"], *attempts.c["replayed", "version_used"]]
-    columns += [_CODE_ONLY.c.passed] * judged
-    query = _query(run, attempts.c.run_id, *_SLOT, *columns, source=_with_grades(run, code_only=judged))
+    columns += [GRADE_BY_CODE.c.passed] * judged
+    query = _query(run, attempts.c.run_id, *_SLOT, *columns, source=with_grades(run, code_only=judged))
     calls = [Call(row[0], Slot(*row[1:5]), *row[5:]) for row in session.connection.execute(query).all()]
     return Ledger(run, suite, calls, judging_of(session, run) if judged else (0, 0))
 
@@ -129,7 +134,7 @@ def reasons_of(session: Session, run: Run) -> Reasons:
         if (side, case) not in (failures := by_code if source == CODE else by_judge):
             check = next(check for check in checks if not check["passed"])
             failures[side, case] = Failure(check["assertion"], check["reason"])
-    unanswered = _query(run, *_SLOT, attempts.c.transcript, source=attempts).where(~_IS_REPLY, _CAN_STAND)
+    unanswered = _query(run, *_SLOT, attempts.c.transcript, source=attempts).where(~IS_REPLY, CAN_STAND)
     errors = {Slot(*row[:4]): row.transcript["error"] for row in session.connection.execute(unanswered)}
     for slot, checks in _broken_gradings(session, run).items():
         errors[slot] = "{assertion}: {reason}".format_map(checks[0])
@@ -140,7 +145,7 @@ def reasons_of(session: Session, run: Run) -> Reasons:
 def read_provider_errors(session: Session, run_id: int) -> list[ProviderError]:
     """This run's calls that got no reply, whether or not a retry made up for them. The commonest come first."""
     read_run.run(session, run_id)
-    query = sa.select(*attempts.c["outcome", "transcript"]).where(attempts.c.run_id == run_id, ~_IS_REPLY, _CAN_STAND)
+    query = sa.select(*attempts.c["outcome", "transcript"]).where(attempts.c.run_id == run_id, ~IS_REPLY, CAN_STAND)
     counts = Counter((outcome, transcript["error"]) for outcome, transcript in session.connection.execute(query))
     return [ProviderError(*error, calls) for error, calls in counts.most_common()]
 
@@ -174,8 +179,8 @@ def _attempt(row: sa.Row[Any]) -> Attempt:
 def ungraded_replies(session: Session, run_id: int) -> list[tuple[Attempt, list[Check] | None]]:
     """Replies that were paid for and need only a grade, each with the checks that code has already made."""
     run = read_run.run(session, run_id)
-    query = _query(run, attempts, _CODE_ONLY.c.checks, source=_with_grades(run, code_only=True))
-    rows = session.connection.execute(query.where(_IS_REPLY, grades.c.passed.is_(None)))
+    query = _query(run, attempts, GRADE_BY_CODE.c.checks, source=with_grades(run, code_only=True))
+    rows = session.connection.execute(query.where(IS_REPLY, grades.c.passed.is_(None)))
     return [(_attempt(row), row.checks and list(map(Check.from_stored, row.checks))) for row in rows]
 
 
@@ -189,7 +194,7 @@ def replayable_replies(session: Session, keys: Sequence[str], seconds: float) ->
     return {row.request_key: _attempt(row) for row in rows}
 
 
-def _seen_by(run: Run) -> sa.ColumnElement[bool]:
+def seen_by(run: Run) -> sa.ColumnElement[bool]:
     """Its own attempts and those of earlier runs, and what concurrent runs made before its verdict."""
     ended = sa.select(verdicts.c.at).where(verdicts.c.run_id == run.id).scalar_subquery()
     return (attempts.c.run_id <= run.id) | (attempts.c.at <= ended)
@@ -198,9 +203,9 @@ def _seen_by(run: Run) -> sa.ColumnElement[bool]:
 @operation(Role.EDITOR)
 def read_samples(session: Session, run_id: int, case: str | None = None) -> list[Sample]:
     run = read_run.run(session, run_id)
-    columns = *grades.c["passed", "score", "checks", "metrics", "output"], _CODE_ONLY.c.passed.label("code_passed")
-    query = _query(run, attempts, *columns, source=_with_grades(run, code_only=True))
-    query = query.where(_CAN_STAND, _seen_by(run))
+    columns = *grades.c["passed", "score", "checks", "metrics", "output"], GRADE_BY_CODE.c.passed.label("code_passed")
+    query = _query(run, attempts, *columns, source=with_grades(run, code_only=True))
+    query = query.where(CAN_STAND, seen_by(run))
     if case is not None:
         if case not in suite_of(session, run).by_id:
             raise InvalidInput(f"Run {run_id} has no case {case!r}.")

@@ -135,8 +135,17 @@ judge_calls = _table(
 output_labels = _table("output_labels", id=Integer, name=Text, example=JSON, passed=Boolean, **_WHO_AND_WHEN)
 tokens = _table("tokens", id=Integer, name=Text, role=Text, hash=Text, expires=Moment, **_WHO_AND_WHEN)
 token_revocations = _table("token_revocations", token_id=Integer, **_WHO_AND_WHEN)
+sign_ins = _table("sign_ins", hash=Text, token_hash=Text, is_a_link=Boolean, expires=Moment)
 gate_requests = _table(
-    "gate_requests", id=Integer, name=Text, version=Integer, terms=JSON, options=JSON, role=Text, **_WHO_AND_WHEN
+    "gate_requests",
+    id=Integer,
+    name=Text,
+    version=Integer,
+    terms=JSON,
+    options=JSON,
+    role=Text,
+    **_WHO_AND_WHEN,
+    tryout=JSON(none_as_null=True),
 )
 request_events = _table("request_events", id=Integer, request_id=Integer, kind=Text, details=JSON, **_WHO_AND_WHEN)
 workers = _table("workers", name=Text, beats=Integer)
@@ -189,6 +198,6 @@ alerts = _table(
 alert_closings = _table("alert_closings", alert_id=Integer, how=Text, reason=Text, **_WHO_AND_WHEN)
 
 # These say only what is running now, and no export holds them.
-TRANSIENT = (workers, call_leases, webhook_queues)
+TRANSIENT = (workers, call_leases, webhook_queues, sign_ins)
 # Ratings change these, and retention removes their rows. Every table that is in neither list is append-only.
 MUTABLE = (observations, observation_contents, early_ratings, traffic, watches, online_checks)

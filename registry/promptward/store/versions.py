@@ -13,6 +13,7 @@ from promptward.content.prompt import Prompt
 from promptward.errors import InvalidInput, NotFound, did_you_mean
 from promptward.store.inserts import insert_new
 from promptward.store.operation import Role, Session, operation
+from promptward.store.superseding import edits_lacking, refusal
 from promptward.store.tables import archive_events, contents, versions
 
 IS_ARCHIVED = sa.func.coalesce(
@@ -27,12 +28,15 @@ IS_ARCHIVED = sa.func.coalesce(
 
 @dataclass(frozen=True)
 class Pushed:
+    """`behind` is a version from the web pages whose edits it lacks."""
+
     kind: Kind
     name: str
     version: int
     digest: str
     new: bool
     archived: bool
+    behind: int | None = None
 
 
 def named(kind: Kind, name: str) -> sa.ColumnElement[bool]:
@@ -40,20 +44,45 @@ def named(kind: Kind, name: str) -> sa.ColumnElement[bool]:
 
 
 @operation(Role.EDITOR, creates=True)
-def push(session: Session, drafts: Sequence[Draft], message: str = "") -> list[Pushed]:
-    """Stores all the drafts or none. Content that is already stored keeps its version."""
+def push(session: Session, drafts: Sequence[Draft], message: str = "", *, supersede: bool = False) -> list[Pushed]:
+    """Stores all the drafts or none. Content that is already stored keeps its version.
+
+    Without `supersede`, it refuses a new version that lacks the latest edits from the web pages.
+    """
     from promptward.content.resolution import Resolver
 
     pushed: list[Pushed] = []
 
     def store(content: Content) -> int:
-        pushed.append(add_version(session, content, message))
+        from_a_file = content.kind == Kind.PROMPT and "edited_from" not in content.details
+        edits = edits_lacking(session, content, named(content.kind, content.name) & ~IS_ARCHIVED) if from_a_file else []
+        pushed.append(replace(add_version(session, content, message), behind=edits[0].number if edits else None))
+        if edits and pushed[-1].new and not supersede:
+            raise refusal(session, content, edits)
         return pushed[-1].version
 
     resolver = Resolver(drafts, lambda *reference: read_content.run(session, *reference), number=store)
     for draft in drafts:
         resolver.resolve(draft)
     return pushed
+
+
+@operation(Role.EDITOR)
+def resolve_draft(session: Session, draft: Draft) -> Content:
+    """What a push would store. It has a version only if that content is stored already."""
+    from promptward.content.resolution import Resolver
+
+    def number(content: Content) -> int | None:
+        return find_version.run(session, content.name, content.digest, content.kind)
+
+    return Resolver([draft], lambda *reference: read_content.run(session, *reference), number).resolve(draft)
+
+
+@operation(Role.EDITOR)
+def find_version(session: Session, name: str, digest: str, kind: Kind = Kind.PROMPT) -> int | None:
+    same = named(kind, check_name(name)), versions.c.digest == check_note(digest, "digest")
+    number: int | None = session.connection.scalar(sa.select(versions.c.number).where(*same))
+    return number
 
 
 def add_content(session: Session, digest: str, body: dict[str, Any]) -> None:
@@ -104,8 +133,7 @@ def read_content(session: Session, kind: Kind, name: str, version: int | None = 
 
 
 def read_prompt(session: Session, name: str, version: int | None) -> Prompt:
-    content = read_content.run(session, Kind.PROMPT, name, version)
-    return Prompt.assemble(content.name, content.version, content.digest, content.body, content.details)
+    return read_content.run(session, Kind.PROMPT, name, version).as_prompt()
 
 
 def latest_number(session: Session, kind: Kind, name: str) -> int:

@@ -1,19 +1,22 @@
-"""One request's gate, run a batch at a time."""
+"""One request's gate or try-out, run a batch at a time."""
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from typing import Any
 
+from promptward.content.judge import Judge
+from promptward.content.prompt import Prompt
 from promptward.errors import PromptwardError, Unavailable
 from promptward.registry import Actor, Registry, Role
-from promptward.store.promotions import Matchup
+from promptward.results.runs import Origin
 from promptward.store.requests import EventKind
 from promptward.wire import describe_error
 from promptward_evals.promotion import promotion_batches
 from promptward_evals.running.options import Progress, RunOptions
+from promptward_evals.trying import tried, tryout_batches
 
 _REPORT_SECONDS = 0.5
 _TURN_SECONDS = 0.2
@@ -55,8 +58,9 @@ class Gate:
     `limit` is the calls that all workers together may have in flight to one provider.
     """
 
-    def __init__(self, registry: Registry, worker: str, request_id: int, limit: int) -> None:
+    def __init__(self, registry: Registry, worker: str, request_id: int, limit: int, origin: Origin) -> None:
         self._registry, self._worker, self._id, self._limit = registry, worker, request_id, limit
+        self._origin = origin
         self._outbox = _Outbox()
         self._batches: AsyncGenerator[None] | None = None
 
@@ -120,10 +124,7 @@ class Gate:
     async def _run(self) -> AsyncGenerator[None]:
         await self._report()
         request = (await asyncio.to_thread(self._registry.read_request, self._id, 2**31)).request
-        registry = self._registry.acting_as(Actor(request.actor, Role.named(request.role), "worker"))
-        matchup = await asyncio.to_thread(
-            registry.read_matchup, request.name, request.version, str(request.terms.label)
-        )
+        registry = self._registry.acting_as(Actor(request.actor, Role.named(request.role), self._origin))
         calls = min(request.options.concurrency, self._limit)
         options = replace(RunOptions(**vars(request.options)), concurrency=calls, progress=self._outbox)
 
@@ -131,12 +132,18 @@ class Gate:
             await self._report()
             await asyncio.to_thread(registry.finish_request, self._id, run_id, stopped)
 
-        async with aclosing(
-            promotion_batches(matchup, request.terms, registry, options, finish, brief=True)
-        ) as batches:
+        if request.tryout:
+            sides, suite = await asyncio.to_thread(tried, request.tryout, registry)
+            batches = tryout_batches(sides, suite, request.terms, registry, options, finish)
+        else:
+            asked = request.name, request.version, str(request.terms.label)
+            matchup = await asyncio.to_thread(registry.read_matchup, *asked)
+            sides, suite = matchup.sides, matchup.suite
+            batches = promotion_batches(matchup, request.terms, registry, options, finish, brief=True)
+        async with aclosing(batches):
             async for _ in batches:
                 yield
-                await self._take_a_turn(_providers(matchup), calls)
+                await self._take_a_turn(_providers(sides.values(), suite.judge), calls)
 
     async def _take_a_turn(self, providers: list[str], calls: int) -> None:
         lease, said = (self._worker, self._id, providers, calls, self._limit), False
@@ -147,7 +154,6 @@ class Gate:
             await asyncio.sleep(_TURN_SECONDS)
 
 
-def _providers(matchup: Matchup) -> list[str]:
-    judge = matchup.suite.judge
-    models = [*(each.model for each in matchup.sides.values()), *([judge.model, judge.embedding] if judge else [])]
+def _providers(prompts: Iterable[Prompt], judge: Judge | None) -> list[str]:
+    models = [*(each.model for each in prompts), *([judge.model, judge.embedding] if judge else [])]
     return sorted({model.partition(":")[0] for model in models if model}) or ["target"]

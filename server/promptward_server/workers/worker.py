@@ -18,6 +18,7 @@ from dbos import DBOS, DBOSConfig, SetWorkflowID
 
 from promptward.errors import InvalidInput
 from promptward.registry import Registry
+from promptward.results.runs import Origin
 from promptward.store.workers import LEFT
 from promptward_server.workers.duties import DUTIES
 from promptward_server.workers.gates import Gate
@@ -34,12 +35,14 @@ log = logging.getLogger("promptward")
 
 
 class Worker:
-    def __init__(self, registry: Registry, calls_per_provider: int) -> None:
+    """One whose `origin` is local shares its samples with the commands that are run on the same database."""
+
+    def __init__(self, registry: Registry, calls_per_provider: int, origin: Origin = "worker") -> None:
         if registry.is_remote:
             raise InvalidInput(
                 f"A worker needs a database's URL, and {registry.location} is a server. Check PROMPTS_URL."
             )
-        self._registry, self._limit = registry, calls_per_provider
+        self._registry, self._limit, self._origin = registry, calls_per_provider, origin
         self.name = f"{socket.gethostname()}-{os.getpid()}-{uuid.uuid4().hex[:6]}"
         self._gates: dict[int, Gate] = {}
         self._batches: dict[int, asyncio.Task[bool]] = {}
@@ -116,7 +119,9 @@ class Worker:
 
     async def _next_batch(self, request_id: int) -> bool:
         if not self.stopping.is_set():
-            gate = self._gates.setdefault(request_id, Gate(self._registry, self.name, request_id, self._limit))
+            gate = self._gates.setdefault(
+                request_id, Gate(self._registry, self.name, request_id, self._limit, self._origin)
+            )
             self._batches[request_id] = task = asyncio.create_task(gate.next_batch())
             await asyncio.wait([task])
             self._batches.pop(request_id, None)

@@ -1,0 +1,69 @@
+"""Compares texts word by word."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rapidfuzz.distance import Indel, Levenshtein
+
+# Chinese, Japanese and Thai have no spaces, so each of their characters stands alone.
+_WORD = re.compile(r"[^\W\u0e00-\u0e7f\u3040-\u9fff]+|[^\S\n]+|.", re.DOTALL)
+_LINE = re.compile(r".*\n|.+")
+# Aligning words takes this many bits. A larger block counts as replaced whole.
+_MOST_PAIRS = 400_000_000
+
+
+class Piece(NamedTuple):
+    """The two are equal where nothing changed."""
+
+    before: str
+    after: str
+
+
+def words_in(text: str) -> list[str]:
+    return _WORD.findall(text)
+
+
+def pieces_between(before: str, after: str) -> list[Piece]:
+    """Changes with only a space between them are one piece, which reads better than alternating words."""
+    runs: list[tuple[bool, list[str], list[str]]] = []
+    for old, new in _aligned(before, after):
+        is_same = old == new
+        if not is_same and len(runs) > 1 and runs[-1][:2] == (True, [" "]):
+            old, new = " " + old, " " + new
+            runs.pop()
+        if not runs or runs[-1][0] != is_same:
+            runs.append((is_same, [], []))
+        runs[-1][1].append(old)
+        runs[-1][2].append(new)
+    return [Piece("".join(old), "".join(new)) for _, old, new in runs]
+
+
+def _aligned(before: str, after: str) -> Iterator[Piece]:
+    """Lines first, which keeps the work small in a long text."""
+    old, new = _LINE.findall(before), _LINE.findall(after)
+    at_old = at_new = 0
+    for block in Levenshtein.opcodes(old, new).as_matching_blocks():
+        same = "".join(old[block.a : block.a + block.size])
+        # A blank line matches any other, and would keep the paragraphs around it from finding theirs.
+        if same.strip() or not block.size:
+            yield from _by_word("".join(old[at_old : block.a]), "".join(new[at_new : block.b]))
+            yield from [Piece(same, same)] * bool(same)
+            at_old, at_new = block.a + block.size, block.b + block.size
+
+
+def _by_word(before: str, after: str) -> Iterator[Piece]:
+    old, new = words_in(before), words_in(after)
+    first = next((index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), 0)
+    last = next((index for index, (a, b) in enumerate(zip(old[::-1], new[::-1], strict=False)) if a != b), 0)
+    if max(len(old) - first - last, 0) * max(len(new) - first - last, 0) > _MOST_PAIRS:
+        yield Piece(before, after)
+        return
+    for each in Indel.opcodes(old, new):
+        yield Piece("".join(old[each.src_start : each.src_end]), "".join(new[each.dest_start : each.dest_end]))
+
+
+def distance_between(before: str, after: str) -> int:
+    """The words that one has and the other lacks."""
+    changed = (each for each in _aligned(before, after) if each.before != each.after)
+    return sum(not word.isspace() for each in changed for text in each for word in words_in(text))

@@ -1,0 +1,68 @@
+"""Keeps a file that is out of date from quietly undoing what someone saved in the web pages."""
+
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import Any
+
+import sqlalchemy as sa
+
+from promptward.content.draft import Content
+from promptward.errors import Refused
+from promptward.store.operation import Session
+from promptward.store.tables import contents, versions
+from promptward.terminal import command, local_time, one_line, printable, shortened
+
+_EDITS_LOOKED_AT, _LINES_SHOWN = 20, 30
+EDITED_FROM = versions.c.details["edited_from"].as_integer()
+
+
+def edits_lacking(session: Session, content: Content, listed: sa.ColumnElement[bool]) -> list[Any]:
+    """The `listed` versions from the pages since the last from a file, newest first, unless `content` builds on them.
+
+    A file does not say where it came from. It builds on the newest if it is nearer to that than to its forebears.
+    """
+    query = sa.select(*versions.c["number", "digest", "actor", "at", "message"], EDITED_FROM.label("base"))
+    newest = session.connection.execute(query.where(listed).order_by(versions.c.number.desc()).limit(_EDITS_LOOKED_AT))
+    edits = list(takewhile(lambda row: row.base is not None, newest.all()))
+    if not edits or edits[0].digest == content.digest:
+        return []
+    from promptward.content.diff import body_text
+    from promptward.content.words import distance_between
+
+    own = body_text(content.body)
+    distance, *others = (distance_between(body_text(_body(session, content, each)), own) for each in _line_of(edits))
+    return edits if any(other <= distance for other in others) else []
+
+
+def _line_of(edits: list[Any]) -> Iterator[int]:
+    """The newest edit, then each version that it descends from."""
+    bases, number = {each.number: each.base for each in edits}, edits[0].number
+    while number:
+        yield number
+        number = bases.pop(number, 0)
+
+
+def _body(session: Session, content: Content, number: int) -> dict[str, Any]:
+    query = sa.select(contents.c.body).join(versions, versions.c.digest == contents.c.digest)
+    own = versions.c.kind == str(content.kind), versions.c.name == content.name, versions.c.number == number
+    return session.connection.scalar(query.where(*own)) or {}
+
+
+def refusal(session: Session, content: Content, edits: list[Any]) -> Refused:
+    from promptward.content.diff import difference_text, differences
+
+    newest, *_, base = _line_of(edits)
+    changes = differences(_body(session, content, base), _body(session, content, newest))
+    shown = [shortened(line, 300) for line in "\n".join(map(difference_text, changes)).split("\n")]
+    lines = [f"Nothing was pushed. This would supersede {content.name} v{newest}, which was saved in the web pages:"]
+    lines += (one_line(f"  v{each.number} by {each.actor} at {local_time(each.at)}  {each.message}") for each in edits)
+    lines += ["", f"The file lacks this change from v{base} to v{newest}:", *shown[:_LINES_SHOWN]]
+    lines += [f"... for the rest: {command('diff', content.name, f'v{base}', f'v{newest}')}"] * (
+        len(shown) > _LINES_SHOWN
+    )
+    lines += [
+        "",
+        f"To bring it into the file: {command('pull', content.name)}",
+        "To push all the same, add --supersede.",
+    ]
+    return Refused(printable("\n".join(line.rstrip() for line in lines)))

@@ -1,0 +1,3 @@
+// Runs before the first paint, so that a chosen theme does not flash.
+document.documentElement.classList.add("scripted");
+document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
