@@ -116,6 +116,20 @@ def test_the_edges_of_outages_are_not_taken_for_the_canarys_errors(share):
         assert Pairing(ERRORS).watch(readings, None) is None
 
 
+def test_a_fall_that_hits_both_is_not_set_against_scores_from_before_it():
+    def aborts(rng):
+        readings = ((number, number < 300 and rng.random() < 0.97, rng.random() < 0.5) for number in range(1_500))
+        return Pairing("quality").watch(readings, None) is not None
+
+    assert sum(aborts(random.Random(seed)) for seed in range(100)) <= 1
+
+
+def test_scores_that_come_a_version_at_a_time_are_all_paired():
+    readings = [(0, 1, is_canary) for _ in range(3) for is_canary in (False, True) for _ in range(50)]
+    (pairing := Pairing("quality")).watch(readings, None)
+    assert pairing.count == 150
+
+
 def test_the_server_splits_alike_and_tells_listening_clients(sqlite, served, server):
     begin(sqlite, 30)
     with Client(cache_dir=sqlite.root / "kept") as client:

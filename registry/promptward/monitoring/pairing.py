@@ -19,12 +19,16 @@ _OPERATIONAL_WAITING = 5
 
 @dataclass
 class Pairing:
-    """`waiting` holds times and values of one side, the canary's if `canary_waits`. `pairs` are the latest."""
+    """`waiting` holds times and values of one side, the canary's if `canary_waits`. `pairs` are the latest.
+
+    Once `answered` by the other side, they wait only until their own side has a newer value.
+    """
 
     signal: str
     products: list[float] = field(default_factory=lambda: [1.0] * len(_BETS))
     waiting: list[list[float]] = field(default_factory=list)
     canary_waits: bool = False
+    answered: bool = False
     count: int = 0
     since: float = 0
     pairs: list[list[float]] = field(default_factory=list)
@@ -57,9 +61,13 @@ class Pairing:
         if self.waiting and self.canary_waits != is_canary:
             then, partner = self.waiting.pop()
             if abs(at - then) <= _APART_SECONDS:
+                self.answered = True
                 return partner
             self.waiting = []
-        self.canary_waits = is_canary
+        if self.answered:
+            # At even shares leftovers pile up, and would meet values from after a fall that hit both sides.
+            self.waiting = []
+        self.canary_waits, self.answered = is_canary, False
         self.waiting.append([at, value])
         del self.waiting[:-room]
         return None
