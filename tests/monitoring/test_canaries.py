@@ -87,6 +87,17 @@ def test_it_cannot_finish_past_a_suite_that_was_approved_since(sqlite):
     assert sqlite.live() == 1
 
 
+def test_it_cannot_finish_once_it_was_rolled_back_on_another_protected_label(sqlite):
+    begin(sqlite)
+    sqlite.run("protect", "eu")
+    for version in ("v1", "v2"):
+        sqlite.run("promote", "support", version, "--label", "eu")
+    sqlite.run("rollback", "support", "--label", "eu")
+    assert "must pass again" in sqlite.run("canary", "finish", "support", code=1).err
+    assert sqlite.json("promote", "support", "v2", "--canary", 10)["effort"]["reused"] == 0
+    sqlite.run("canary", "finish", "support")
+
+
 def test_an_alert_aborts_it(project):
     begin(project)
     report(calls(1, 300, 0.9), calls(2, 300, 0.9))

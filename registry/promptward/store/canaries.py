@@ -4,6 +4,7 @@ from promptward.content.names import PRODUCTION
 from promptward.errors import Refused
 from promptward.store.labels import LabelEvent, history, live_events, move
 from promptward.store.operation import Role, Session, operation
+from promptward.store.rollback import last_undoing
 from promptward.store.runs import read_run
 from promptward.store.suites import current_approval
 from promptward.terminal import command
@@ -26,13 +27,13 @@ def finish_canary(session: Session, name: str, label: str = PRODUCTION, reason: 
         last = history.run(session, name, label)[-1:]
         why = f" The last was aborted by {last[0].actor}." if last and last[0].action == "abort" else ""
         raise Refused(f"{name} has no canary on {label}.{why} See: {command('history', name)}")
-    assert begun.run_id
+    assert begun.run_id and begun.canary_version
     name, version, approval = begun.name, begun.canary_version, current_approval.run(session, name)
+    again = f"so it must pass again. Run: {command('promote', name, f'v{version}', label=label)}"
     if approval and approval.version != read_run.run(session, begun.run_id).suite_version:
-        raise Refused(
-            f"Suite v{approval.version} was approved after {name} v{version} passed the gate, so it must pass again. "
-            f"Run: {command('promote', name, f'v{version}', label=label)}"
-        )
+        raise Refused(f"Suite v{approval.version} was approved after {name} v{version} passed the gate, {again}")
+    if last_undoing(session, name, version, begun.label) > begun.id:
+        raise Refused(f"{name} v{version} was rolled back or aborted on another label since it passed, {again}")
     return move(
         session,
         name,

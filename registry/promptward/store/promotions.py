@@ -21,9 +21,9 @@ from promptward.results.findings import gate_report
 from promptward.results.ledger import Ledger
 from promptward.results.reports import GateReport
 from promptward.results.runs import SAMPLES_KEPT, Run, Subject, Terms
-from promptward.store.labels import check_not_archived, history, last_event, list_protected, move
+from promptward.store.labels import check_not_archived, last_event, move
 from promptward.store.operation import Role, Session, operation
-from promptward.store.rollback import trail
+from promptward.store.rollback import last_undoing
 from promptward.store.runs import add_run, close_run, open_run
 from promptward.store.samples import ledger_of, reasons_of
 from promptward.store.suites import Approval, current_approval, read_suite
@@ -113,8 +113,7 @@ def start_promotion(session: Session, name: str, version: int, endpoints: Mappin
     check_terms(session, matchup, terms)
     sides = [Subject.of(side, prompt, endpoints[side]) for side, prompt in matchup.sides.items()]
     # A version that was rolled back, or aborted, has shown its old samples to be misleading.
-    trails = (trail(history.run(session, name, label)) for label in {matchup.label, *list_protected.run(session)})
-    undone_by = max(each.undone.get(version_number(version), 0) for each in trails)
+    undone_by = last_undoing(session, name, version_number(version), matchup.label)
     sampled = suite.sampling_digest([case.id for case in suite.gate_cases])
     compared = [(side.digest, side.endpoint) for side in sides]
     fingerprint = digest_of([compared, sampled, undone_by, *filter(None, [terms.watched])])

@@ -58,6 +58,12 @@ def trail(events: Sequence[LabelEvent]) -> Trail:
     return Trail(held, undone, arrival)
 
 
+def last_undoing(session: Session, name: str, version: int, label: str) -> int:
+    """The last event that rolled the version back or aborted it, on this label or a protected one. Else 0."""
+    labels = {label, *list_protected.run(session)}
+    return max(trail(history.run(session, name, each)).undone.get(version, 0) for each in labels)
+
+
 @operation(Role.EDITOR, writes=True)
 def rollback(
     session: Session,
