@@ -108,6 +108,19 @@ def test_an_alert_aborts_it(project):
     assert (project.json("canary", "list"), project.json("history", "support")[-1]["actor"]) == ([], "monitor")
 
 
+def test_an_earlier_version_as_the_canary_stays_the_reference(sqlite):
+    sqlite.approve(gate={"policy": "not_worse"}, cases=["c0", "c1", "c2", "c3"])
+    sqlite.release()
+    report(calls(1, 1000, 0.9))
+    sqlite.release("other")
+    sqlite.run("promote", "support", "v1", "--canary", 10)
+    report(calls(1, 10, 0.9), calls(2, 10, 0.9))
+    sqlite.run("canary", "abort")
+    report(calls(2, 100, 0.3))
+    evidence = alerts(sqlite, 1)[0]["evidence"]
+    assert (evidence["reference_version"], evidence["reference_count"]) == (1, 1000)
+
+
 def test_what_hits_both_versions_does_not_abort_it_and_its_own_errors_do(sqlite):
     begin(sqlite)
     report(calls(1, 100, 0.9), calls(2, 100, 0.9))

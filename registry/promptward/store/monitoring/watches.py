@@ -79,7 +79,8 @@ class LabelWatch:
                 # A version that a rollback brought back is set against its own earlier period.
                 returned = version == self.stable and self.arrival.action == "rollback"
                 kept = {signal: Series(signal, each.healthy) for signal, each in watch.series.items() if returned}
-                watch = Watch(turn, kept)
+                # An earlier version that is the canary stays the stable one's reference.
+                watch = Watch(turn, watch.series if version == self.canary else kept)
             self._watches[version] = watch
         return self._watches[version]
 
