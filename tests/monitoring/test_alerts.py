@@ -112,6 +112,47 @@ def test_a_period_under_alert_is_no_reference_for_the_next_version(sqlite):
     assert (evidence["reference_version"], evidence["reference_level"]) == (2, pytest.approx(0.9, abs=0.002))
 
 
+@pytest.mark.parametrize(
+    ("healthy", "fault", "why"),
+    [
+        (0, {"good": 0}, "nothing shows that v2 did better"),
+        (1000, {"good": 0}, "v2 had an alert open when it left"),
+        (1000, {"error": "BadRequestError 400"}, "v2 had an alert open when it left"),
+    ],
+)
+def test_a_fix_is_not_rolled_back_to_the_version_that_it_fixed(sqlite, healthy, fault, why):
+    two_releases(sqlite)
+    report(calls(1, 1000, 0.9), calls(2, healthy, 0.9))
+    report(calls(2, 100, **fault))
+    sqlite.approve(monitor={"auto_rollback": True}, gate={"policy": "not_worse"}, cases=["c0", "c1", "c2", "c3"])
+    sqlite.release("other")
+    report(calls(3, 300, 0.7))
+    assert sqlite.live() == 3
+    assert why in alerts(sqlite, 1)[0]["note"]
+
+
+def test_it_does_not_bring_back_an_aborted_canary(sqlite):
+    two_releases(sqlite, auto_rollback=True)
+    report(calls(2, 1000, 0.9))
+    sqlite.release("other")
+    sqlite.run("promote", "support", "v2", "--canary", 10)
+    report(calls(3, 50, 0.9), calls(2, 50, 0))
+    report(calls(3, 300, 0.7))
+    assert sqlite.live() == 3
+    assert "v2 has since been rolled back or aborted" in alerts(sqlite, 1)[0]["note"]
+
+
+def test_it_does_not_go_back_to_a_model_that_is_gone(sqlite, monkeypatch):
+    sqlite.approve(monitor={"auto_rollback": True}, defaultTest={"assert": [{"type": "not-equals", "value": "wrong"}]})
+    sqlite.release()
+    report(calls(1, 1000, 0.9))
+    monkeypatch.delenv("OPENAI_API_KEY"), monkeypatch.delenv("OPENAI_BASE_URL")
+    sqlite.run("promote", "support", sqlite.push(model="echo"), "--accept", "baseline", "--reason", "It is retired")
+    report(calls(2, 300, 0.7))
+    assert sqlite.live() == 2
+    assert "the model of v1 was accepted as gone" in alerts(sqlite, 1)[0]["note"]
+
+
 def test_it_only_alerts_where_the_older_version_needs_other_variables(sqlite):
     sqlite.approve(
         monitor={"auto_rollback": True},

@@ -20,7 +20,7 @@ from promptward.store.monitoring.alerts import add_alert, close_alert, open_aler
 from promptward.store.monitoring.settings import approved_settings
 from promptward.store.monitoring.watches import LabelWatch
 from promptward.store.operation import Actor, Role, Session
-from promptward.store.rollback import rollback
+from promptward.store.rollback import last_undoing, rollback
 from promptward.store.tables import observations
 from promptward.store.versions import read_prompt
 
@@ -31,6 +31,8 @@ Values = defaultdict[str, list[tuple[float, float, Call]]]
 MONITOR = Actor("monitor", Role.EDITOR)
 _CALLS_FOR_TAGS, _FEWEST_FOR_A_TAG, _TAGS_NAMED = 5_000, 5, 3
 _NOTHING: tuple[Action, str] = "none", ""
+# A version that left under an alert of these kinds is nothing to go back to, however good its healthy period was.
+_UNFIT = ("score", "format", "errors")
 _MAY_BE_AN_OUTAGE = "This may be the provider's doing and not the version's."
 
 
@@ -140,9 +142,15 @@ def _why_not(session: Session, label: LabelWatch, signal: str, evidence: AlertEv
         return "a rollback brought this version back"
     if not label.earlier:
         return "no version came before it"
-    if evidence.rule == "own":
-        return f"nothing shows that v{label.earlier[0]} did better"
-    older, live = (read_prompt(session, label.last.name, each) for each in (label.earlier[0], label.stable))
+    if evidence.reference_version != (target := label.earlier[0]):
+        return f"nothing shows that v{target} did better"
+    if any(each.alerting and kind_of(each.signal) in _UNFIT for each in label.of(target).series.values()):
+        return f"v{target} had an alert open when it left"
+    if last_undoing(session, label.last.name, target, label.last.label) > label.arrival.id:
+        return f"v{target} has since been rolled back or aborted itself"
+    if "baseline" in label.arrival.accepted:
+        return f"the model of v{target} was accepted as gone"
+    older, live = (read_prompt(session, label.last.name, each) for each in (target, label.stable))
     breaks = older.breaks_callers_of(live)
     return f"v{older.version} would not suit today's callers: {'; '.join(breaks)}" if breaks else None
 
