@@ -47,6 +47,7 @@ def test_automatic_rollback_happens_once_however_many_report_at_once(project):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(report, [calls(3, 100, 0.3) for _ in range(4)]))
     assert (project.live(), [each["action"] for each in alerts(project, 0)]) == (2, ["rolled_back"])
+    assert "against its own healthy calls: errors (1,000), quality (1,000)" in project.run("monitor", "support").out
     report(calls(2, 200, 0.3))
     assert "because a rollback brought this version back" in alerts(project, 1)[0]["note"]
     assert project.live() == 2

@@ -1,6 +1,6 @@
 """The state of the alert rules, for each version that holds or has held a watched label."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from promptward.content.monitor import MonitorSettings
@@ -102,7 +102,8 @@ class LabelWatch:
         watched = []
         for signal, series in sorted(self.of(self.stable).series.items()):
             version, previous = self.previous(signal)
-            if tests := series.tests(previous):
+            # Its own reference is made with the next value.
+            if tests := replace(series, own=series.own or self.reference(self.stable, signal)).tests(previous):
                 against = version if version and tests[0].rule == "previous" else self.stable
                 watched.append(Watched(signal, tests[0].rule, against, tests[0].reference.count))
             else:
