@@ -121,6 +121,18 @@ def test_an_earlier_version_as_the_canary_stays_the_reference(sqlite):
     assert (evidence["reference_version"], evidence["reference_count"]) == (1, 1000)
 
 
+def test_an_alert_on_an_unprotected_label_can_recover_after_its_canary(sqlite):
+    sqlite.approve(cases=["c0", "c1", "c2", "c3"])
+    sqlite.run("label", "support", "beta", sqlite.push("c0 c1"))
+    sqlite.run("promote", "support", sqlite.push(), "--label", "beta", "--canary", 10)
+    report(calls(1, 1000, 0.9))
+    report(calls(1, 100, 0.3))
+    sqlite.run("canary", "abort", "--label", "beta")
+    assert len(alerts(sqlite, 1)) == 1
+    report(calls(1, 300, 0.95))
+    assert alerts(sqlite, 0)[0]["closing"]["how"] == "recovered"
+
+
 def test_what_hits_both_versions_does_not_abort_it_and_its_own_errors_do(sqlite):
     begin(sqlite)
     report(calls(1, 100, 0.9), calls(2, 100, 0.9))

@@ -54,17 +54,19 @@ class LabelWatch:
 
     @classmethod
     def all_of(cls, session: Session, name: str, settings: MonitorSettings) -> list["LabelWatch"]:
-        """A label is watched if it is protected, or has a canary."""
+        """A label is watched if it is protected or has a canary, and until its alerts have closed."""
         by_label: dict[str, list[LabelEvent]] = {}
         for row in session.connection.execute(
             label_events.select().where(label_events.c.name == name).order_by(label_events.c.id)
         ):
             by_label.setdefault(row.label, []).append(LabelEvent(*row))
-        protected = list_protected.run(session)
+        watched = set(list_protected.run(session))
+        if by_label.keys() - watched:
+            watched |= {alert.label for alert in open_alerts.run(session, name)}
         return [
             cls(session, events, settings)
             for label, events in sorted(by_label.items())
-            if events[-1].to_version and (label in protected or events[-1].canary_version)
+            if events[-1].to_version and (label in watched or events[-1].canary_version)
         ]
 
     def place(self, version: int) -> tuple[str, str, int]:
@@ -126,11 +128,11 @@ def dismiss_alert(session: Session, alert_id: int, reason: str) -> Alert:
         raise InvalidInput("Dismissing an alert needs --reason, which is recorded.")
     if (alert := read_alert(session, alert_id)).closing:
         return alert
-    for each in open_alerts.run(session, alert.name):
-        if (each.label, each.version, each.signal) == (alert.label, alert.version, alert.signal):
-            close_alert(session, each, "dismissed", reason)
     for label in LabelWatch.all_of(session, alert.name, MonitorSettings()):
         if label.last.label == alert.label and alert.version == label.stable:
             label.of(alert.version).series[alert.signal] = Series(alert.signal, dismissed=True)
             label.save(alert.version)
+    for each in open_alerts.run(session, alert.name):
+        if (each.label, each.version, each.signal) == (alert.label, alert.version, alert.signal):
+            close_alert(session, each, "dismissed", reason)
     return read_alert(session, alert_id)
