@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benchmarks import alert_simulation
+from promptward import limits
 from promptward.registry import Registry
 from tests.monitoring.traffic import alerts, calls, report, two_releases
 
@@ -175,6 +176,15 @@ def test_calls_by_another_label_or_sent_twice_raise_nothing(sqlite):
         report(few)
         Registry().record_observations(ratings=[{"id": each["id"], "scores": {"quality": 0}} for each in few])
     assert alerts(sqlite, 0) == []
+
+
+def test_ratings_that_come_first_keep_to_the_limit_on_names(sqlite):
+    sqlite.push()
+    made = calls(1, 3 * limits.SCORE_NAMES)
+    Registry().record_observations(ratings=[{"id": each["id"], "scores": {each["id"]: 1}} for each in made])
+    report(made)
+    [summary] = sqlite.json("monitor", "support")["versions"]
+    assert (summary["calls"], len(summary["scores"])) == (len(made), limits.SCORE_NAMES)
 
 
 def test_the_state_of_the_rules_carries_over_between_reports(sqlite):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, timedelta
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
@@ -111,7 +112,10 @@ class Intake:
         for signal, value in operational_values(call):
             values[signal].append((at, value, call))
         if early := self._early.pop(given.id, None):
-            scores = scores | early["scores"]
+            # A rating that would have been refused had it come later is left out.
+            with suppress(InvalidInput):
+                _check_names(call, figures[0], scores | early["scores"])
+                scores = scores | early["scores"]
         self._score(call, figures, scores)
         self._keep_content(call, given)
         return True
