@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benchmarks import alert_simulation
+from promptward import limits
 from promptward.registry import Registry
 from tests.monitoring.traffic import alerts, calls, report, two_releases
 
@@ -47,6 +48,7 @@ def test_automatic_rollback_happens_once_however_many_report_at_once(project):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(report, [calls(3, 100, 0.3) for _ in range(4)]))
     assert (project.live(), [each["action"] for each in alerts(project, 0)]) == (2, ["rolled_back"])
+    assert "against its own healthy calls: errors (1,000), quality (1,000)" in project.run("monitor", "support").out
     report(calls(2, 200, 0.3))
     assert "because a rollback brought this version back" in alerts(project, 1)[0]["note"]
     assert project.live() == 2
@@ -112,6 +114,47 @@ def test_a_period_under_alert_is_no_reference_for_the_next_version(sqlite):
     assert (evidence["reference_version"], evidence["reference_level"]) == (2, pytest.approx(0.9, abs=0.002))
 
 
+@pytest.mark.parametrize(
+    ("healthy", "fault", "why"),
+    [
+        (0, {"good": 0}, "nothing shows that v2 did better"),
+        (1000, {"good": 0}, "v2 had an alert open when it left"),
+        (1000, {"error": "BadRequestError 400"}, "v2 had an alert open when it left"),
+    ],
+)
+def test_a_fix_is_not_rolled_back_to_the_version_that_it_fixed(sqlite, healthy, fault, why):
+    two_releases(sqlite)
+    report(calls(1, 1000, 0.9), calls(2, healthy, 0.9))
+    report(calls(2, 100, **fault))
+    sqlite.approve(monitor={"auto_rollback": True}, gate={"policy": "not_worse"}, cases=["c0", "c1", "c2", "c3"])
+    sqlite.release("other")
+    report(calls(3, 300, 0.7))
+    assert sqlite.live() == 3
+    assert why in alerts(sqlite, 1)[0]["note"]
+
+
+def test_it_does_not_bring_back_an_aborted_canary(sqlite):
+    two_releases(sqlite, auto_rollback=True)
+    report(calls(2, 1000, 0.9))
+    sqlite.release("other")
+    sqlite.run("promote", "support", "v2", "--canary", 10)
+    report(calls(3, 50, 0.9), calls(2, 50, 0))
+    report(calls(3, 300, 0.7))
+    assert sqlite.live() == 3
+    assert "v2 has since been rolled back or aborted" in alerts(sqlite, 1)[0]["note"]
+
+
+def test_it_does_not_go_back_to_a_model_that_is_gone(sqlite, monkeypatch):
+    sqlite.approve(monitor={"auto_rollback": True}, defaultTest={"assert": [{"type": "not-equals", "value": "wrong"}]})
+    sqlite.release()
+    report(calls(1, 1000, 0.9))
+    monkeypatch.delenv("OPENAI_API_KEY"), monkeypatch.delenv("OPENAI_BASE_URL")
+    sqlite.run("promote", "support", sqlite.push(model="echo"), "--accept", "baseline", "--reason", "It is retired")
+    report(calls(2, 300, 0.7))
+    assert sqlite.live() == 2
+    assert "the model of v1 was accepted as gone" in alerts(sqlite, 1)[0]["note"]
+
+
 def test_it_only_alerts_where_the_older_version_needs_other_variables(sqlite):
     sqlite.approve(
         monitor={"auto_rollback": True},
@@ -133,6 +176,15 @@ def test_calls_by_another_label_or_sent_twice_raise_nothing(sqlite):
         report(few)
         Registry().record_observations(ratings=[{"id": each["id"], "scores": {"quality": 0}} for each in few])
     assert alerts(sqlite, 0) == []
+
+
+def test_ratings_that_come_first_keep_to_the_limit_on_names(sqlite):
+    sqlite.push()
+    made = calls(1, 3 * limits.SCORE_NAMES)
+    Registry().record_observations(ratings=[{"id": each["id"], "scores": {each["id"]: 1}} for each in made])
+    report(made)
+    [summary] = sqlite.json("monitor", "support")["versions"]
+    assert (summary["calls"], len(summary["scores"])) == (len(made), limits.SCORE_NAMES)
 
 
 def test_the_state_of_the_rules_carries_over_between_reports(sqlite):

@@ -87,6 +87,17 @@ def test_it_cannot_finish_past_a_suite_that_was_approved_since(sqlite):
     assert sqlite.live() == 1
 
 
+def test_it_cannot_finish_once_it_was_rolled_back_on_another_protected_label(sqlite):
+    begin(sqlite)
+    sqlite.run("protect", "eu")
+    for version in ("v1", "v2"):
+        sqlite.run("promote", "support", version, "--label", "eu")
+    sqlite.run("rollback", "support", "--label", "eu")
+    assert "must pass again" in sqlite.run("canary", "finish", "support", code=1).err
+    assert sqlite.json("promote", "support", "v2", "--canary", 10)["effort"]["reused"] == 0
+    sqlite.run("canary", "finish", "support")
+
+
 def test_an_alert_aborts_it(project):
     begin(project)
     report(calls(1, 300, 0.9), calls(2, 300, 0.9))
@@ -95,6 +106,31 @@ def test_an_alert_aborts_it(project):
     [alert] = alerts(project, 0)
     assert (alert["version"], alert["action"], alert["evidence"]["rule"]) == (2, "aborted", "canary")
     assert (project.json("canary", "list"), project.json("history", "support")[-1]["actor"]) == ([], "monitor")
+
+
+def test_an_earlier_version_as_the_canary_stays_the_reference(sqlite):
+    sqlite.approve(gate={"policy": "not_worse"}, cases=["c0", "c1", "c2", "c3"])
+    sqlite.release()
+    report(calls(1, 1000, 0.9))
+    sqlite.release("other")
+    sqlite.run("promote", "support", "v1", "--canary", 10)
+    report(calls(1, 10, 0.9), calls(2, 10, 0.9))
+    sqlite.run("canary", "abort")
+    report(calls(2, 100, 0.3))
+    evidence = alerts(sqlite, 1)[0]["evidence"]
+    assert (evidence["reference_version"], evidence["reference_count"]) == (1, 1000)
+
+
+def test_an_alert_on_an_unprotected_label_can_recover_after_its_canary(sqlite):
+    sqlite.approve(cases=["c0", "c1", "c2", "c3"])
+    sqlite.run("label", "support", "beta", sqlite.push("c0 c1"))
+    sqlite.run("promote", "support", sqlite.push(), "--label", "beta", "--canary", 10)
+    report(calls(1, 1000, 0.9))
+    report(calls(1, 100, 0.3))
+    sqlite.run("canary", "abort", "--label", "beta")
+    assert len(alerts(sqlite, 1)) == 1
+    report(calls(1, 300, 0.95))
+    assert alerts(sqlite, 0)[0]["closing"]["how"] == "recovered"
 
 
 def test_what_hits_both_versions_does_not_abort_it_and_its_own_errors_do(sqlite):
@@ -114,6 +150,20 @@ def test_the_edges_of_outages_are_not_taken_for_the_canarys_errors(share):
     for _ in range(10):
         readings = ((number, number // 1_000 % 2, rng.random() < share) for number in range(8_000))
         assert Pairing(ERRORS).watch(readings, None) is None
+
+
+def test_a_fall_that_hits_both_is_not_set_against_scores_from_before_it():
+    def aborts(rng):
+        readings = ((number, number < 300 and rng.random() < 0.97, rng.random() < 0.5) for number in range(1_500))
+        return Pairing("quality").watch(readings, None) is not None
+
+    assert sum(aborts(random.Random(seed)) for seed in range(100)) <= 1
+
+
+def test_scores_that_come_a_version_at_a_time_are_all_paired():
+    readings = [(0, 1, is_canary) for _ in range(3) for is_canary in (False, True) for _ in range(50)]
+    (pairing := Pairing("quality")).watch(readings, None)
+    assert pairing.count == 150
 
 
 def test_the_server_splits_alike_and_tells_listening_clients(sqlite, served, server):
