@@ -7,10 +7,12 @@ import pickle
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 
 import anthropic
 import openai
 import pytest
+from starlette.responses import StreamingResponse
 
 from promptward import AsyncClient, Client
 from promptward.client import reporter
@@ -90,6 +92,54 @@ def test_a_stream_that_outlives_the_block_reports_when_it_ends(client, model):
         return call
 
     assert stored(client, asyncio.run(handler())).output == "Hi there"
+
+
+def test_a_web_framework_reads_a_stream_of_either_kind(client):
+    async def later():
+        yield "Hi there"
+
+    async def body(response):
+        return [each async for each in response.body_iterator]
+
+    for stream in (iter(["Hi there"]), later()):
+        with observe(client) as call:
+            response = StreamingResponse(wrapped := call.record(stream))
+        assert isinstance(wrapped, Iterable) == isinstance(stream, Iterable)
+        assert asyncio.run(body(response)) == [stored(client, call).output] == ["Hi there"]
+
+
+def test_the_last_stream_of_a_loop_can_be_handed_on(client):
+    with observe(client) as call:
+        list(stream := call.record(iter(["Let me look"])))
+        stream = call.record(iter(["Found it"]))
+    assert list(stream) == [stored(client, call).output] == ["Found it"]
+
+
+@pytest.mark.parametrize("texts", [True, False])
+def test_anthropics_helper_can_be_read_in_its_own_ways(client, model, texts):
+    first, *rest = WIRES[CLAUDE].events
+    events = [first | {"message": first["message"] | {"content": []}}, *map(_typed, rest)]
+    model.answer = lambda call: Stream([f"event: {e['type']}\ndata: {json.dumps(e)}\n\n".encode() for e in events])
+    settings, request = {"base_url": model.url, "api_key": "any"}, {"model": "m", "max_tokens": 9, "messages": []}
+
+    async def later():
+        async with (
+            anthropic.AsyncAnthropic(**settings) as sdk,
+            observe(client) as call,
+            sdk.messages.stream(**request) as stream,
+        ):
+            stream = call.record(stream)
+            assert not texts or [each async for each in stream.text_stream] == ["Hi ", "there"]
+            assert (await stream.get_final_message()).stop_reason == "tool_use"
+        return call
+
+    with anthropic.Anthropic(**settings) as sdk, observe(client) as call, sdk.messages.stream(**request) as stream:
+        stream = call.record(stream)
+        assert not texts or list(stream.text_stream) == ["Hi ", "there"]
+        assert stream.get_final_text() == "Hi there"
+    for seen in (stored(client, call), stored(client, asyncio.run(later()))):
+        assert (seen.input_tokens, seen.output_tokens, seen.output) == (1000, 100, "Hi there")
+        assert seen.first_token_ms <= seen.latency_ms
 
 
 def test_a_stream_that_is_left_half_way_has_no_latency_and_no_output(client):

@@ -4,8 +4,10 @@ import json
 import os
 import sys
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from promptward import limits
@@ -44,7 +46,8 @@ class Call:
         self._inputs: str | None = None
         self._first: float | None = None
         self._ended: float | None = None
-        self._unread = self._reading = self._left = self._sent = False
+        self._last_stream: Reply | None = None
+        self._unread = self._left = self._sent = False
         self._note_inputs(inputs)
         self.tag(*[tags] if isinstance(tags, str) else tags or ())
         self._at, self._began = time.time(), time.perf_counter()
@@ -62,10 +65,10 @@ class Call:
             if (read := Reply()).read(reply):
                 self._replies.append(read)
                 self._ended = time.perf_counter()
-            elif not isinstance(reply, Mapping) and hasattr(reply, "__next__") | hasattr(reply, "__anext__"):
+            elif stream := _STREAMS.get((hasattr(reply, "__next__"), hasattr(reply, "__anext__"))):
                 self._replies.append(read)
-                self._ended, self._unread = None, True
-                return cast(T, _Stream(reply, self, read))
+                self._ended, self._last_stream, self._unread = None, read, True
+                return cast(T, stream(reply, self, read))
             else:
                 self._reporter.warn(f"A {type(reply).__name__} is no reply that `record` reads, so it is only timed.")
         except Exception as error:
@@ -178,18 +181,25 @@ def observe(prompt: "Prompt", reporting: tuple[Reporter, Mapping[str, Any]] | No
     return Call(prompt, *reporting or (NOWHERE, {}), *given)
 
 
-class _Stream:
+class _Watched:
     """Passes a stream on as it is, and reads each event."""
 
     def __init__(self, stream: Any, call: Call, reply: Reply) -> None:
         self._stream, self._call, self._reply = stream, call, reply
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
+        """The SDKs' helpers read their own stream, which would take its events past this one."""
+        found = getattr(self._stream, name)
+        if name == "text_stream":
+            return self._texts()
+        if name == "until_done" or name.startswith("get_final_"):
+            return partial(self._after_the_rest, found)
+        return found
 
     def _seen(self, event: Any) -> Any:
         call = self._call
-        call._unread = False
+        if self._reply is call._last_stream:
+            call._unread = False
         try:
             if self._reply.read_event(event):
                 call.first_token()
@@ -203,29 +213,26 @@ class _Stream:
 
     def _end(self, error: BaseException | None) -> None:
         call = self._call
-        call._unread = False
         if isinstance(error, StopIteration | StopAsyncIteration):
             call._ended, error = call._ended or time.perf_counter(), None
         call.error = call.error or _kind_of(error)
-        if call._left:
-            call._send(error)
+        # An earlier stream of a loop may be collected while the last is still being read.
+        if self._reply is call._last_stream:
+            call._unread = False
+            if call._left:
+                call._send(error)
 
+    def __del__(self) -> None:
+        self._end(None)
+
+
+class _Stream(_Watched):
     def __iter__(self) -> Iterator[Any]:
         return self
 
     def __next__(self) -> Any:
         try:
             return self._seen(next(self._stream))
-        except BaseException as error:
-            self._end(error)
-            raise
-
-    def __aiter__(self) -> AsyncIterator[Any]:
-        return self
-
-    async def __anext__(self) -> Any:
-        try:
-            return self._seen(await anext(self._stream))
         except BaseException as error:
             self._end(error)
             raise
@@ -237,6 +244,25 @@ class _Stream:
     def __exit__(self, *details: Any) -> Any:
         return self._stream.__exit__(*details)
 
+    def _texts(self) -> Any:
+        return (event.text for event in self if event.type == "text")
+
+    def _after_the_rest(self, method: Callable[[], Any]) -> Any:
+        deque(self, 0)
+        return method()
+
+
+class _AsyncStream(_Watched):
+    def __aiter__(self) -> AsyncIterator[Any]:
+        return self
+
+    async def __anext__(self) -> Any:
+        try:
+            return self._seen(await anext(self._stream))
+        except BaseException as error:
+            self._end(error)
+            raise
+
     async def __aenter__(self) -> Self:
         await self._stream.__aenter__()
         return self
@@ -244,8 +270,21 @@ class _Stream:
     async def __aexit__(self, *details: Any) -> Any:
         return await self._stream.__aexit__(*details)
 
-    def __del__(self) -> None:
-        self._end(None)
+    def _texts(self) -> Any:
+        return (event.text async for event in self if event.type == "text")
+
+    async def _after_the_rest(self, method: Callable[[], Any]) -> Any:
+        async for _ in self:
+            pass
+        return await method()
+
+
+class _EitherStream(_Stream, _AsyncStream):
+    pass
+
+
+# By whether it has `__next__` and `__anext__`. Web frameworks choose how to read a stream by the same test.
+_STREAMS = {(True, False): _Stream, (False, True): _AsyncStream, (True, True): _EitherStream}
 
 
 def _plain(value: Any) -> Any:
