@@ -163,6 +163,22 @@ def test_an_error_passes_through_and_only_its_kind_is_kept(client, model):
     assert Registry().read_monitor("support").versions[0].scores["valid"].count == 1
 
 
+def test_an_outage_that_raises_nothing_is_missing_too(client):
+    chat = WIRES[CHAT]
+    with observe(client) as cut:
+        list(cut.record(iter(chat.events[:3])))
+    with observe(client) as body:
+        body.record({"error": {"code": 502, "message": "private-words"}})
+    with observe(client) as caught:
+        caught.record(chat.whole)
+        caught.error = TimeoutError("private-words")
+    for call, kind in ((cut, "stream cut short"), (body, "provider error"), (caught, "TimeoutError")):
+        call.score(quality=0)
+        seen = stored(client, call)
+        assert (seen.error, seen.finish_reason, seen.output) == (kind, None, None)
+    assert Registry().read_monitor("support").versions[0].scores == {}
+
+
 def test_inputs_and_outputs_are_kept_only_on_request_and_only_through_the_hook(client, sqlite):
     def kept(**options):
         with Client(**options) as own, observe(own, inputs={"q": "mail me@example.com", "history": history}) as call:

@@ -38,7 +38,7 @@ class Call:
         self.id = f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}" if id is None else str(id)
         self.cost: float | None = None
         self.context: list[str] | str | None = None
-        self.error: str | None = None
+        self.error: BaseException | str | None = None
         self._prompt, self._reporter, self._fetched, self._trace_id = prompt, reporter, fetched, trace_id
         self._tags: list[str] = []
         self._scores: dict[str, float] = {}
@@ -128,6 +128,8 @@ class Call:
 
     def _observation(self, raised: BaseException | None) -> dict[str, Any]:
         last = self._replies[-1] if self._replies else Reply()
+        # In a loop, a provider's error comes after the replies that asked for tools.
+        is_outage = _is_the_providers(raised) or _is_the_providers(self.error)
         # A call that was left half-way has no latency.
         ended = self._ended or (None if raised or self._replies else time.perf_counter())
         fields = {
@@ -139,8 +141,7 @@ class Call:
             "latency_ms": ended and round((ended - self._began) * 1000, 3),
             "first_token_ms": self._first and round((self._first - self._began) * 1000, 3),
             "model": last.model,
-            # In a loop, a provider's error comes after the replies that asked for tools.
-            "finish_reason": last.finish_reason if self._ended and not _is_the_providers(raised) else None,
+            "finish_reason": last.finish_reason if self._ended and not is_outage else None,
             "error": _kind_of(self.error or last.error or raised),
             "scores": self._scores or None,
             "tags": self._tags or None,
@@ -212,12 +213,15 @@ class _Watched:
         return event
 
     def _end(self, error: BaseException | None) -> None:
-        call = self._call
+        call, reply = self._call, self._reply
         if isinstance(error, StopIteration | StopAsyncIteration):
             call._ended, error = call._ended or time.perf_counter(), None
+            # The SDKs raise nothing when a gateway closes a stream early.
+            if (reply.texts or reply.calls) and not reply.finish_reason:
+                reply.error = reply.error or "stream cut short"
         call.error = call.error or _kind_of(error)
         # An earlier stream of a loop may be collected while the last is still being read.
-        if self._reply is call._last_stream:
+        if reply is call._last_stream:
             call._unread = False
             if call._left:
                 call._send(error)
@@ -301,8 +305,8 @@ def _kind_of(error: BaseException | str | None) -> str | None:
     return type(error).__name__ + f" {status}" * isinstance(status, int)
 
 
-def _is_the_providers(error: BaseException | None) -> bool:
-    return hasattr(error, "request") or isinstance(error, OSError) or not isinstance(error, Exception | None)
+def _is_the_providers(error: BaseException | str | None) -> bool:
+    return "request" in dir(error) or isinstance(error, OSError) or not isinstance(error, Exception | str | None)
 
 
 def _current_trace() -> str | None:

@@ -54,6 +54,8 @@ class Reply:
             self._read_response(reply)
         elif _at(reply, "type") == "message":
             self._read_message(reply)
+        elif _at(reply, "error"):
+            self.error = "provider error"
         else:
             return False
         return True
