@@ -150,6 +150,21 @@ def test_a_stream_that_is_left_half_way_has_no_latency_and_no_output(client):
     assert seen.first_token_ms is not None
 
 
+def test_tokens_that_are_only_partly_known_are_not_priced(client):
+    whole = WIRES[CHAT].whole
+    with observe(client) as left:
+        next(left.record(iter(WIRES[CLAUDE].events)))
+    with observe(client) as partly:
+        partly.record(whole), partly.record(whole | {"usage": None})
+    for seen in (stored(client, left), stored(client, partly)):
+        assert (seen.output_tokens, seen.cost) == (None, None)
+    with observe(client) as call:
+        call.record(whole), call.record(whole | {"usage": {"prompt_tokens": 1000.0, "completion_tokens": 100.0}})
+        call.record("The text as it was shown")
+    seen = stored(client, call)
+    assert (seen.model, seen.input_tokens, seen.cost) == ("gpt-4o", 2000, pytest.approx(0.0065))
+
+
 def test_an_error_passes_through_and_only_its_kind_is_kept(client, model):
     model.answer = lambda call: error(503, "private-words")
     with pytest.raises(openai.InternalServerError), openai.OpenAI(max_retries=0) as sdk, observe(client) as call:

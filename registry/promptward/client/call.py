@@ -140,15 +140,19 @@ class Call:
             **self._fetched,
             "latency_ms": ended and round((ended - self._began) * 1000, 3),
             "first_token_ms": self._first and round((self._first - self._began) * 1000, 3),
-            "model": last.model,
+            "model": next((reply.model for reply in reversed(self._replies) if reply.model), None),
             "finish_reason": last.finish_reason if self._ended and not is_outage else None,
             "error": _kind_of(self.error or last.error or raised),
             "scores": self._scores or None,
             "tags": self._tags or None,
             "trace_id": str(self._trace_id) if self._trace_id else None,
         }
-        for key in {key for reply in self._replies for key in reply.counts}:
-            fields[key] = sum(reply.counts.get(key, 0) for reply in self._replies)
+        # Plain text is no call of its own. A sum that lacks one call's share is unknown.
+        counted = [reply.counts for reply in self._replies if reply.model or reply.counts]
+        for key in {key for counts in counted for key in counts}:
+            if key.startswith("cache") or all(key in counts for counts in counted):
+                total = sum(counts.get(key, 0) for counts in counted)
+                fields[key] = total if key == "cost" else round(total)
         if self.cost is not None:
             fields["cost"] = self._given_cost()
         return {key: value for key, value in fields.items() if value is not None}

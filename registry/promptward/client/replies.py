@@ -72,6 +72,8 @@ class Reply:
                 self._read_response(_at(event, "response"))
             case "message_start":
                 self._read_message(_at(event, "message"))
+                # Only a placeholder, which would price a stream that is left half-way as one token.
+                self.counts.pop("output_tokens", None)
             case "message_delta":
                 self._finish(_at(event, "delta", "stop_reason"))
                 self._count_as_anthropic(_at(event, "usage"))
