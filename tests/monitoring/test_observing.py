@@ -7,7 +7,9 @@ import pickle
 import subprocess
 import sys
 import time
+from collections import deque
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import anthropic
 import openai
@@ -209,6 +211,18 @@ def test_inputs_and_outputs_are_kept_only_on_request_and_only_through_the_hook(c
     assert kept(capture=redact) == ({"q": "mail [email]", "history": []}, "Sent to [email]")
     assert kept() == kept(capture=lambda _: None) == kept(capture=lambda _: 1 / 0) == (None, None)
     assert "me@example.com" not in sqlite.run("export").out
+
+
+def test_inputs_are_kept_as_the_template_saw_them(client):
+    @dataclass
+    class User:
+        name: str
+        password: str = field(repr=False)
+
+    turn = {"role": "user", "content": "Hi"}
+    with observe(client, inputs={"user": User("Ann", "private-words"), "history": deque([turn], 5)}) as call:
+        pass
+    assert stored(client, call).inputs == {"user": {"name": "Ann"}, "history": [turn]}
 
 
 def test_nothing_that_is_wrong_reaches_the_application_or_costs_the_observation(client, caplog):

@@ -1,11 +1,12 @@
 """One observed call. Nothing that goes wrong in here reaches the application."""
 
+import dataclasses
 import json
 import os
 import sys
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
@@ -296,7 +297,14 @@ _STREAMS = {(True, False): _Stream, (False, True): _AsyncStream, (True, True): _
 
 
 def _plain(value: Any) -> Any:
-    return value.model_dump(mode="json", exclude_none=True) if hasattr(value, "model_dump") else str(value)
+    """As a template sees it, so that a case made of it renders alike. It uses up no iterator."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", exclude_none=True)
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.repr}
+    if isinstance(value, Mapping):
+        return dict(value)
+    return list(value) if isinstance(value, Collection) and not isinstance(value, bytes) else str(value)
 
 
 def _kind_of(error: BaseException | str | None) -> str | None:
