@@ -210,6 +210,8 @@ def test_inputs_and_outputs_are_kept_only_on_request_and_only_through_the_hook(c
     history = []
     assert kept(capture=redact) == ({"q": "mail [email]", "history": []}, "Sent to [email]")
     assert kept() == kept(capture=lambda _: None) == kept(capture=lambda _: 1 / 0) == (None, None)
+    for wrong in ({"inputs": "text"}, {"output": {"text": ""}}, {"context": "one"}, {"tool_calls": ["name"]}):
+        assert kept(capture=lambda content, wrong=wrong: content | wrong) == (None, None)
     assert "me@example.com" not in sqlite.run("export").out
 
 
@@ -234,6 +236,11 @@ def test_nothing_that_is_wrong_reaches_the_application_or_costs_the_observation(
     seen = stored(client, call)
     assert (seen.scores, seen.inputs, len(seen.tags)) == ({"fine": 1}, None, 2)
     assert "The score stars should be from 0 to 1" in caplog.text
+    with observe(client, tags=7) as call:
+        for number in range(20):
+            call.score({f"check {number}": 1})
+    seen = stored(client, call)
+    assert (len(seen.scores), seen.tags) == (16, ["7"])
     with pickle.loads(pickle.dumps(client.get("support", label="staging"))).observe():
         pass
     assert "not from a `Client`" in caplog.text

@@ -50,7 +50,7 @@ class Call:
         self._last_stream: Reply | None = None
         self._unread = self._left = self._sent = False
         self._note_inputs(inputs)
-        self.tag(*[tags] if isinstance(tags, str) else tags or ())
+        self.tag(*tags if isinstance(tags, Iterable) and not isinstance(tags, str) else [tags])
         self._at, self._began = time.time(), time.perf_counter()
 
     def render(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> "Request":
@@ -85,7 +85,8 @@ class Call:
         if self._sent:
             self._reporter.rate(self.id, {**(scores or {}), **named})
         else:
-            self._scores |= checked_scores({**(scores or {}), **named}, self._reporter)
+            valid = checked_scores({**(scores or {}), **named}, self._reporter)
+            self._scores = checked_scores(self._scores | valid, self._reporter)
 
     def tag(self, *tags: str) -> None:
         """Names the kind of request."""

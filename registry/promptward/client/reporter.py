@@ -156,7 +156,7 @@ class Reporter:
         if item.content and self._redact:
             try:
                 if kept := self._redact(json.loads(item.content)):
-                    kept = {key: kept.get(key) for key in CONTENT_KEYS}
+                    kept = _checked_content(kept)
                     text = json.dumps(item.fields | kept | {"keep_days": self._keep_days}, allow_nan=False)
                     if len(text) <= 2 * _CONTENT_BYTES:
                         return text
@@ -191,6 +191,17 @@ class Reporter:
             self._changed.notify_all()
 
 
+def _checked_content(kept: Mapping[str, Any]) -> dict[str, Any]:
+    """Raises for a part of the wrong type, for which the registry would refuse the whole observation."""
+    inputs, output, calls, context = (kept.get(key) for key in ("inputs", "output", "tool_calls", "context"))
+    if not (isinstance(inputs, dict | None) and isinstance(output, str | None)):
+        raise TypeError
+    for items, kind in ((calls, dict), (context, str)):
+        if not (isinstance(items, list | tuple | None) and all(isinstance(each, kind) for each in items or ())):
+            raise TypeError
+    return {key: kept.get(key) for key in CONTENT_KEYS}
+
+
 def checked_scores(scores: Mapping[str, Any], reporter: Reporter) -> dict[str, float]:
     """A wrong score is dropped here, or the registry would refuse the whole observation for it."""
     valid = {}
@@ -200,6 +211,8 @@ def checked_scores(scores: Mapping[str, Any], reporter: Reporter) -> dict[str, f
                 valid[name] = float(score)
         if name not in valid and score is not None:
             reporter.drop(1, f"The score {name!s:.80} should be from 0 to 1, under a name of letters and digits.")
+    if len(valid) > limits.SCORES:
+        reporter.drop(len(valid) - limits.SCORES, f"A call has at most {limits.SCORES} scores.")
     return dict(list(valid.items())[: limits.SCORES])
 
 
