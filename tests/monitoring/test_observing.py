@@ -180,14 +180,14 @@ def test_an_error_passes_through_and_only_its_kind_is_kept(client, model):
     assert Registry().read_monitor("support").versions[0].scores["valid"].count == 1
 
 
-def test_an_outage_that_raises_nothing_is_missing_too(client):
-    chat = WIRES[CHAT]
+@pytest.mark.parametrize("api", [CHAT, RESPONSES, CLAUDE])
+def test_an_outage_that_raises_nothing_is_missing_too(client, api):
     with observe(client) as cut:
-        list(cut.record(iter(chat.events[:3])))
+        list(cut.record(iter(WIRES[api].events[: 2 if api == RESPONSES else 3])))
     with observe(client) as body:
         body.record({"error": {"code": 502, "message": "private-words"}})
     with observe(client) as caught:
-        caught.record(chat.whole)
+        caught.record(WIRES[CHAT].whole)
         caught.error = TimeoutError("private-words")
     for call, kind in ((cut, "stream cut short"), (body, "provider error"), (caught, "TimeoutError")):
         call.score(quality=0)

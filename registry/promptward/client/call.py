@@ -192,7 +192,7 @@ class _Watched:
     """Passes a stream on as it is, and reads each event."""
 
     def __init__(self, stream: Any, call: Call, reply: Reply) -> None:
-        self._stream, self._call, self._reply = stream, call, reply
+        self._stream, self._call, self._reply, self._wrote = stream, call, reply, False
 
     def __getattr__(self, name: str) -> Any:
         """The SDKs' helpers read their own stream, which would take its events past this one."""
@@ -209,6 +209,7 @@ class _Watched:
             call._unread = False
         try:
             if self._reply.read_event(event):
+                self._wrote = True
                 call.first_token()
             if isinstance(event, str):
                 self._reply.finish_reason = "stop"
@@ -223,7 +224,7 @@ class _Watched:
         if isinstance(error, StopIteration | StopAsyncIteration):
             call._ended, error = call._ended or time.perf_counter(), None
             # The SDKs raise nothing when a gateway closes a stream early.
-            if (reply.texts or reply.calls) and not reply.finish_reason:
+            if self._wrote and not reply.finish_reason:
                 reply.error = reply.error or "stream cut short"
         call.error = call.error or _kind_of(error)
         # An earlier stream of a loop may be collected while the last is still being read.
