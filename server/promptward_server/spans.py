@@ -14,9 +14,11 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from promptward import limits
+from promptward.client.replies import Reply
 from promptward.content.names import SCORE_NAME
 from promptward.errors import InvalidInput
 from promptward.files.reading import parse_json_body
+from promptward_evals.providers.answers import finish_reason, tool_call
 
 Attributes = Mapping[str, Any]
 
@@ -34,8 +36,8 @@ _NAMES = {
     "cache_write_tokens": ("gen_ai.usage.cache_creation.input_tokens",),
     "tags": ("promptward.tags", "langfuse.trace.tags"),
 }
-# A span that only inherits the prompt's name would count the call twice.
-_NOT_A_CALL = {"execute_tool", "embeddings", "retrieval", "create_agent", "tool", "retriever", "embedding", "event"}
+_NOT_A_CALL = {"execute_tool", "embeddings", "retrieval", "create_agent"}
+_RESPONSE_ITEM = r"message|reasoning|\w+_call"
 _SCORE_LABELS = {"pass": 1, "correct": 1, "relevant": 1, "fail": 0, "incorrect": 0, "not_relevant": 0}
 
 
@@ -56,8 +58,7 @@ class Spans:
     def _read_span(self, span: Span, attributes: Attributes, keep_days: Any) -> None:
         given = {key: next((attributes[n] for n in names if n in attributes), None) for key, names in _NAMES.items()}
         scores = dict(self._scores([attributes, *(_attributes(event.attributes) for event in span.events)]))
-        kind = attributes.get("gen_ai.operation.name") or attributes.get(f"{_LANGFUSE}type")
-        if given["prompt"] is None or str(kind) in _NOT_A_CALL:
+        if given["prompt"] is None or not _is_a_call(attributes, given["model"]):
             if scores and span.parent_span_id:
                 self.ratings.append({"id": _hex(span.parent_span_id), "scores": scores})
             return
@@ -81,6 +82,16 @@ class Spans:
                 yield str(name), score
             else:
                 self.warning = f"The score {name!s:.80} is left out: it should be from 0 to 1, under a plain name."
+
+
+def _is_a_call(attributes: Attributes, model: Any) -> bool:
+    """A span that only inherits the prompt's name would count the call twice. Langfuse hands it to every span."""
+    if (operation := str(attributes.get("gen_ai.operation.name"))) in _NOT_A_CALL:
+        return False
+    if kind := attributes.get(f"{_LANGFUSE}type"):
+        return bool(kind == "generation")
+    is_a_models = (bool(model) and operation != "invoke_agent") or attributes.get("openinference.span.kind") == "LLM"
+    return "gen_ai.prompt.name" in attributes or is_a_models
 
 
 def _attributes(pairs: Iterable[KeyValue]) -> dict[str, Any]:
@@ -125,11 +136,17 @@ def _langfuse_measures(attributes: Attributes) -> dict[str, Any]:
     """Its own keys for tokens do not overlap: `input` leaves out `input_cached_tokens`."""
     usage, costs = (_amounts(attributes.get(f"{_LANGFUSE}{kind}_details")) for kind in ("usage", "cost"))
     cached = usage.get("input_cached_tokens", usage.get("cache_read_input_tokens"))
+    # Its wrapper of OpenAI's SDK passes the usage on as it came.
+    for key in ("prompt_tokens_details", "input_tokens_details"):
+        with suppress(TypeError, LookupError):
+            cached = _amounts(_parsed(attributes[f"{_LANGFUSE}usage_details"])[key])["cached_tokens"]
     measures = {"cached_tokens": cached, "cache_write_tokens": usage.get("cache_creation_input_tokens")}
     for side, other in (("input", "prompt_tokens"), ("output", "completion_tokens")):
         parts = [count for key, count in usage.items() if side in key.split("_")]
         measures[f"{side}_tokens"] = usage.get(other, sum(parts) if parts else None)
-    return measures | {"cost": costs.get("total", sum(costs.values())) if costs else None}
+    cost = costs.get("total", sum(costs.values())) if costs else None
+    # It gives a call that failed a cost of 0, which would lower the cost per request.
+    return measures | {"cost": cost if cost or attributes.get(f"{_LANGFUSE}level") != "ERROR" else None}
 
 
 def _timing(span: Span, attributes: Attributes) -> dict[str, Any]:
@@ -154,7 +171,7 @@ def _ending(span: Span, attributes: Attributes) -> dict[str, Any]:
     error = attributes.get("error.type") or failed or reason == "error"
     return {
         "error": error if isinstance(error, bool) else str(error),
-        "finish_reason": None if reason == "error" else reason or None,
+        "finish_reason": None if reason == "error" else finish_reason(reason) or reason or None,
     }
 
 
@@ -162,13 +179,34 @@ def _content(attributes: Attributes) -> dict[str, Any]:
     inputs = {key.removeprefix(_VARIABLE): value for key, value in attributes.items() if key.startswith(_VARIABLE)}
     if isinstance(given := _parsed(attributes.get(f"{_LANGFUSE}input")), dict):
         inputs |= given
-    output = attributes.get(f"{_LANGFUSE}output")
-    with suppress(TypeError, LookupError):
-        if (message := _parsed(output))["role"] == "assistant":
-            output = message["content"]
-    with suppress(TypeError, LookupError):
-        parts = _parsed(attributes.get("gen_ai.output.messages"))[0]["parts"]
-        output = "".join(part["content"] for part in parts if part["type"] == "text") or None
     # An attribute can hold a NaN, and JSON cannot.
     inputs = json.loads(json.dumps(inputs), parse_constant=str)
-    return {"inputs": inputs or None, "output": output if isinstance(output, str) else None}
+    output, calls = _output(attributes)
+    return {
+        "inputs": inputs or None,
+        "output": output if isinstance(output, str) else None,
+        "tool_calls": calls or None,
+    }
+
+
+def _output(attributes: Attributes) -> tuple[Any, list[dict[str, Any]]]:
+    """The text and the tool calls. The format check would take a message's own JSON for what the model wrote."""
+    with suppress(TypeError, LookupError):
+        parts = _parsed(attributes.get("gen_ai.output.messages"))[0]["parts"]
+        calls = [
+            tool_call(part.get("id"), part["name"], part.get("arguments"))
+            for part in parts
+            if part["type"] == "tool_call"
+        ]
+        return "".join(part["content"] for part in parts if part["type"] == "text") or None, calls
+    output, reply = attributes.get(f"{_LANGFUSE}output"), Reply()
+    with suppress(TypeError, LookupError):
+        items = parsed if isinstance(parsed := _parsed(output), list) else [parsed]
+        if items and all("id" in each and re.fullmatch(_RESPONSE_ITEM, each["type"]) for each in items):
+            reply.read(parsed if "stop_reason" in parsed else {"object": "response", "output": items})
+        elif parsed["role"] == "assistant":
+            reply.read({"choices": [{"message": parsed}]})
+        else:
+            return output, []
+        return "".join(reply.texts) or None, reply.tool_calls
+    return output, []

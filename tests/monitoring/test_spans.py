@@ -15,6 +15,8 @@ from opentelemetry.trace import StatusCode
 from promptward import Client
 from promptward.pricing import list_price
 from promptward.registry import Registry
+from tests.evals.providers.wires import CALL, CHAT, RESPONSES, WIRES
+from tests.fake_model import Raw, error
 from tests.loopback import on_loopback_only
 
 OF_V1 = {"gen_ai.prompt.name": "support", "gen_ai.prompt.version": "1"}
@@ -83,6 +85,18 @@ def test_content_is_kept_where_the_application_asks_and_the_client_joins_the_tra
     assert own.trace_id == span.trace_id
 
 
+def test_a_reply_keeps_its_tool_calls_and_the_graders_finish_reason(sqlite, server):
+    sqlite.push()
+    provider = provider_for(server, **{"promptward.keep_days": 1})
+    call = {"type": "tool_call", "id": "c1", "name": "lookup", "arguments": {"number": 7}}
+    messages = [{"role": "assistant", "parts": [{"type": "text", "content": "Let me look"}, call]}]
+    reply = {"gen_ai.output.messages": json.dumps(messages), "gen_ai.response.finish_reasons": ["tool_use"]}
+    provider.get_tracer("tests").start_span("chat", attributes=OF_V1 | reply).end()
+    provider.shutdown()
+    [seen] = Registry().list_observations("support")
+    assert (seen.output, seen.tool_calls, seen.finish_reason) == ("Let me look", [CALL], "tool_calls")
+
+
 def test_json_spans_and_what_is_wrong_with_them(sqlite, server):
     def span(id_, version):
         attributes = {"gen_ai.prompt.name": {"stringValue": "support"}, "gen_ai.prompt.version": {"intValue": version}}
@@ -135,3 +149,37 @@ def test_langfuses_sdk_reports_its_generations(sqlite, server):
     )
     assert 20 <= seen.first_token_ms <= seen.latency_ms
     assert "private-words" not in sqlite.run("export").out
+
+
+@on_loopback_only
+def test_langfuses_wrapper_of_openai_reports_each_call_once_and_as_it_was(sqlite, server, model):
+    from langfuse import Langfuse, propagate_attributes
+    from langfuse.openai import openai
+
+    sqlite.push()
+    provider = TracerProvider(resource=Resource({"promptward.keep_days": 1}))
+    langfuse = Langfuse(
+        base_url=server.url, public_key="any", secret_key=server.token_for("app"), tracer_provider=provider
+    )
+    message = {"role": "assistant", "content": "Hi there", "tool_calls": [CALL]}
+    written = '{"id": 1, "type": "refund"}'
+    replies = [WIRES[CHAT].whole | {"choices": [{"message": message}]}, WIRES[RESPONSES].whole]
+    answers = iter([*(Raw(200, each) for each in replies), written, error(503)])
+    model.answer = lambda call: next(answers)
+    with (
+        openai.OpenAI(max_retries=0) as sdk,
+        propagate_attributes(prompt={"name": "support", "version": 1}),
+        langfuse.start_as_current_observation(name="request"),
+    ):
+        langfuse.start_observation(name="screen", as_type="guardrail").end()
+        sdk.chat.completions.create(model="gpt-4o", messages=[])
+        sdk.responses.create(model="gpt-4o", input="q")
+        sdk.chat.completions.create(model="gpt-4o", messages=[])
+        with pytest.raises(openai.InternalServerError):
+            sdk.chat.completions.create(model="gpt-4o", messages=[])
+    langfuse.shutdown()
+    failed, plain, *with_tools = Registry().list_observations("support")
+    assert (failed.error, failed.cost, plain.output) == ("error", None, written)
+    assert [(each.output, each.tool_calls, each.cost) for each in with_tools] == 2 * [
+        ("Hi there", [CALL], pytest.approx(0.003))
+    ]
