@@ -54,6 +54,34 @@ def test_what_a_user_typed_stays_as_it_was(sqlite, text):
     assert load_suite("evals/support.yaml").cases[-1].vars == {"q": text}
 
 
+CASE = "  - id: a\n    vars: {q: é😀}\n    assert: [{type: contains, value: x}]\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("tests: [{id: a, vars: {q: a}, assert: [{type: contains, value: 007}]}]\n", "value: 007"),
+        ("tests: [\n  {id: a,\n vars: {q: a}},\n  {id: b, vars: {q: b}}\n]  # kept\n", "# kept"),
+        (f"tests:\n{CASE}".replace("id: a", "id:\ta\t# kept"), "id:\ta\t# kept"),
+        (f"tests:\n{CASE}{CASE.replace('id: a', 'id: b')}".replace("vars:", "vars: &same"), "&same"),
+        (f"tests: &all\n{CASE}", "&all"),
+        (f"---\ntests:\n{CASE}---\n", "---\ntests"),
+        (f"---\ntests:\n{CASE}...\n", "...\n"),
+        ("tests:\n  - id: a\n    vars:\n      q: |\n        no line end", "no line end"),
+        (f"tests:\n{CASE}    # required: true\n  # - id: b\n", "x}]\n    # required: true\n"),
+        (f"\ufefftests:\n{CASE}monitor: {{}}\n".replace("\n", "\r\n"), "\ufefftests:\r\n"),
+        ('{\n\t"tests": [{"id": "a", "vars": {"q": "\x7f"}}]\n}', '\n\t"tests"'),
+    ],
+)
+def test_a_file_as_people_save_it_keeps_its_cases(sqlite, text, kept):
+    sqlite.push()
+    before = load_suite(file := sqlite.write(f"evals/support.{'json' if text[0] == '{' else 'yaml'}", text))
+    sqlite.run("cases", "add", file, "--from", observed({"q": "refund"}), "--assert", "contains: right")
+    *old, new = load_suite(file).cases
+    assert (tuple(old), new.vars) == (before.cases, {"q": "refund"})
+    assert kept.encode() in (sqlite.root / file).read_bytes()
+
+
 def test_what_cannot_become_a_case_leaves_the_file_alone(sqlite):
     sqlite.push(), sqlite.push(name="other")
     before = (sqlite.root / sqlite.suite(defaultTest={}, cases=["c0"])).read_bytes()
