@@ -54,6 +54,14 @@ def test_what_a_user_typed_stays_as_it_was(sqlite, text):
     assert load_suite("evals/support.yaml").cases[-1].vars == {"q": text}
 
 
+def test_an_assertion_stays_as_typed_and_half_an_emoji_is_replaced(sqlite):
+    sqlite.push(), sqlite.suite(defaultTest={})
+    id_ = observed({"q": "price \ud83d"}, output="19.95")
+    assert "fails it" in add(sqlite, id_, "--assert", "{type: contains, value: 19.90}").out
+    case = load_suite("evals/support.yaml").cases[-1]
+    assert (case.vars, case.assertions[0]["value"]) == ({"q": "price \ufffd"}, "19.90")
+
+
 CASE = "  - id: a\n    vars: {q: é😀}\n    assert: [{type: contains, value: x}]\n"
 
 

@@ -1,6 +1,8 @@
 """Turns an observed call into a case in the suite's file."""
 
 import asyncio
+import json
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -21,6 +23,7 @@ from promptward_evals.suites.columns import assertion_in_cell
 from promptward_evals.suites.editing import with_cases_appended
 from promptward_evals.suites.loading import load_suite
 from promptward_evals.suites.references import is_reference
+from promptward_evals.suites.spelling import keep_as_typed
 from promptward_evals.suites.working import suite_file
 
 FROM_PRODUCTION = "production"
@@ -41,8 +44,10 @@ def written_assertion(given: str | Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(given, str):
         return dict(given)
     if (text := given.strip()).startswith("{"):
-        if not isinstance(value := parse_yaml(text, Path("--assert")).value, dict) or "type" not in value:
+        document = parse_yaml(text, Path("--assert"))
+        if not isinstance(value := document.value, dict) or "type" not in value:
             raise InvalidInput("An assertion in braces should be like {type: contains, value: refund}.")
+        keep_as_typed(document, {"assert": [value]})
         return value
     assertion = assertion_in_cell(text)
     if assertion == {"type": "equals", "value": text}:
@@ -71,7 +76,8 @@ def written_case(
         "tags": list(dict.fromkeys([FROM_PRODUCTION, *observed.tags])),
         "required": required,
         "metadata": {"origin": origin | ({"trace_id": observed.trace_id} if observed.trace_id else {})},
-        "vars": inputs,
+        # An application that cuts text short may leave half an emoji, which no file can hold.
+        "vars": json.loads(re.sub("[\ud800-\udfff]", "\ufffd", json.dumps(inputs, ensure_ascii=False))),
         "options": {"literalVars": True} if literal else None,
         "assert": list(map(written_assertion, assertions)),
     }
