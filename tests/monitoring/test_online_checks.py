@@ -85,6 +85,13 @@ def test_an_assertion_that_cannot_run_leaves_the_output_unchecked(sqlite):
     assert "lacks an input" in result["checking"]["format_problem"]
 
 
+@pytest.mark.parametrize("assertion", [{"type": "finish-reason", "value": "stop"}, {"type": "latency", "threshold": 9}])
+def test_a_measure_that_was_not_reported_neither_fails_nor_passes(sqlite, assertion):
+    sqlite.push(), sqlite.approve(monitor={"assert": [assertion]})
+    report(calls(1, 1, output="7", finish_reason="stop", latency_ms=5), calls(1, 1, output="7"))
+    assert checked(sqlite)["versions"][0]["format"] == {"count": 1, "mean": 1}
+
+
 @pytest.mark.parametrize(
     ("monitor", "words"),
     [

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
+from promptward.content.judge import flattened
 from promptward.content.prompt import Prompt, Request
 from promptward.content.suite import Case, Price
 from promptward.errors import InvalidInput
 from promptward.gate.evidence import Slot
-from promptward.results.samples import Attempt, Grade, Result
+from promptward.results.samples import Attempt, Check, Grade, Result
 from promptward.store.monitoring.reading import Observed
 from promptward_evals.graders.checking import Assess
 from promptward_evals.graders.grading import Grader, Judging
@@ -25,6 +26,11 @@ async def grade_observed(
     assess: Assess | None = None,
 ) -> Grade:
     """Without `assess`, the judge is taken to give full marks. Raises InvalidInput if an assertion lacks a variable."""
+    # An eval always has these. Here, an unknown time would pass and an unknown finish reason would fail.
+    reported = {"latency": observed.latency_ms, "finish-reason": observed.finish_reason}
+    for each in flattened(case.assertions):
+        if reported.get(each["type"].removeprefix("not-"), True) is None:
+            return Grade(0, 0, None, None, [Check(each["type"], None, 0, "the call did not report it")])
     request = Request(prompt, [], None)
     # The application may have sent only some of its inputs.
     with suppress(InvalidInput):
