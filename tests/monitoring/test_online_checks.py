@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from promptward.registry import Registry
 from tests.evals.judge import judging
 from tests.fake_model import error
 from tests.monitoring.traffic import alerts, calls, report, two_releases
@@ -121,6 +122,25 @@ def test_the_judge_reads_a_sample_and_keeps_nothing_of_it(project, model):
     assert result["checking"]["spent"] == pytest.approx(len(model.calls) * 0.00035)
     project.run("observations", "prune", "support", "--before", "2999-01-01")
     assert "private-words" not in project.run("export").out
+
+
+def test_the_judge_is_not_sent_what_was_forgotten_while_it_waited(sqlite, model):
+    sqlite.push(), sqlite.approve(judge=judging.JUDGE, monitor={"judge_budget": 5, "judge_sample": 1})
+    ids = report(calls(1, 12, output=lambda number: f"true {number}", **GROUNDED))
+    judge_claims(model)
+    verdict = model.answer
+
+    def forgetting(call):
+        with Registry() as registry:
+            for id_ in ids:
+                registry.forget_content(id_)
+        return verdict(call)
+
+    model.answer = forgetting
+    checked(sqlite)
+    assert 1 <= len(model.calls) <= 4
+    report(calls(1, 1, output="true", inputs={"context": None}))
+    assert "needs each call's context" in checked(sqlite)["checking"]["judge_problem"]
 
 
 def test_the_judge_keeps_to_its_daily_budget(sqlite, model):

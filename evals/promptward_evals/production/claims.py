@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from promptward.content.judge import WORDING
 from promptward.content.prompt import Prompt
 from promptward.content.suite import Case, Suite
 from promptward.content.values import values_for
-from promptward.errors import InvalidInput, Unavailable
+from promptward.errors import InvalidInput, NotFound, Unavailable
 from promptward.monitoring.signals import SUPPORTED
 from promptward.pricing import usual_cost
 from promptward.registry import Registry
@@ -54,7 +54,11 @@ class Claims:
 
     async def estimate(self, sample: list[Observed], prompts: Mapping[int, Prompt]) -> None:
         """Stores what it finds. Raises, for the report, what kept any of the sample from being judged."""
-        usable = [each for each in sample if each.context or values_for(each.inputs or {}, ["context"])]
+        usable = [
+            each
+            for each in sample
+            if each.context or values_for(each.inputs or {}, ["context"]).get("context") is not None
+        ]
         if not usable:
             raise InvalidInput("The judge needs each call's context: an input called `context`, or `call.context`.")
         async with AsyncExitStack() as stack:
@@ -80,6 +84,8 @@ class Claims:
         self, observed: Observed, prompt: Prompt, jury: Jury, caller: Caller, runtime: Runtime
     ) -> None:
         registry, name, reserved = self._registry, self._suite.prompt, self._most_cost(observed)
+        if not await asyncio.to_thread(self._is_kept, observed):
+            return
         if not (day := await asyncio.to_thread(registry.reserve_budget, name, reserved, self._budget)):
             raise OverBudget(f"The judge's budget of {dollars(self._budget)} does not allow another call today.")
         # Nothing serves this writer: a judge's calls quote the output, and would be stored for good.
@@ -103,6 +109,12 @@ class Claims:
             await asyncio.to_thread(
                 registry.record_checks, [Checked(observed.id, self.signal, grade.score or 0, reason)]
             )
+
+    def _is_kept(self, observed: Observed) -> bool:
+        """It may have been forgotten, or its time may have run out, while it waited for the judge."""
+        with suppress(NotFound):
+            return self._registry.read_observation(observed.id).kept_until is not None
+        return False
 
     def _most_cost(self, observed: Observed) -> float:
         judge, material = self._judge, len(str([observed.inputs, observed.context, observed.output]))
