@@ -7,10 +7,14 @@ import pickle
 import subprocess
 import sys
 import time
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import anthropic
 import openai
 import pytest
+from starlette.responses import StreamingResponse
 
 from promptward import AsyncClient, Client
 from promptward.client import reporter
@@ -92,12 +96,75 @@ def test_a_stream_that_outlives_the_block_reports_when_it_ends(client, model):
     assert stored(client, asyncio.run(handler())).output == "Hi there"
 
 
+def test_a_web_framework_reads_a_stream_of_either_kind(client):
+    async def later():
+        yield "Hi there"
+
+    async def body(response):
+        return [each async for each in response.body_iterator]
+
+    for stream in (iter(["Hi there"]), later()):
+        with observe(client) as call:
+            response = StreamingResponse(wrapped := call.record(stream))
+        assert isinstance(wrapped, Iterable) == isinstance(stream, Iterable)
+        assert asyncio.run(body(response)) == [stored(client, call).output] == ["Hi there"]
+
+
+def test_the_last_stream_of_a_loop_can_be_handed_on(client):
+    with observe(client) as call:
+        list(stream := call.record(iter(["Let me look"])))
+        stream = call.record(iter(["Found it"]))
+    assert list(stream) == [stored(client, call).output] == ["Found it"]
+
+
+@pytest.mark.parametrize("texts", [True, False])
+def test_anthropics_helper_can_be_read_in_its_own_ways(client, model, texts):
+    first, *rest = WIRES[CLAUDE].events
+    events = [first | {"message": first["message"] | {"content": []}}, *map(_typed, rest)]
+    model.answer = lambda call: Stream([f"event: {e['type']}\ndata: {json.dumps(e)}\n\n".encode() for e in events])
+    settings, request = {"base_url": model.url, "api_key": "any"}, {"model": "m", "max_tokens": 9, "messages": []}
+
+    async def later():
+        async with (
+            anthropic.AsyncAnthropic(**settings) as sdk,
+            observe(client) as call,
+            sdk.messages.stream(**request) as stream,
+        ):
+            stream = call.record(stream)
+            assert not texts or [each async for each in stream.text_stream] == ["Hi ", "there"]
+            assert (await stream.get_final_message()).stop_reason == "tool_use"
+        return call
+
+    with anthropic.Anthropic(**settings) as sdk, observe(client) as call, sdk.messages.stream(**request) as stream:
+        stream = call.record(stream)
+        assert not texts or list(stream.text_stream) == ["Hi ", "there"]
+        assert stream.get_final_text() == "Hi there"
+    for seen in (stored(client, call), stored(client, asyncio.run(later()))):
+        assert (seen.input_tokens, seen.output_tokens, seen.output) == (1000, 100, "Hi there")
+        assert seen.first_token_ms <= seen.latency_ms
+
+
 def test_a_stream_that_is_left_half_way_has_no_latency_and_no_output(client):
     with observe(client) as call:
         next(call.record(iter(["Hi ", "there"])))
     seen = stored(client, call)
     assert (seen.latency_ms, seen.output, seen.error) == (None, None, None)
     assert seen.first_token_ms is not None
+
+
+def test_tokens_that_are_only_partly_known_are_not_priced(client):
+    whole = WIRES[CHAT].whole
+    with observe(client) as left:
+        next(left.record(iter(WIRES[CLAUDE].events)))
+    with observe(client) as partly:
+        partly.record(whole), partly.record(whole | {"usage": None})
+    for seen in (stored(client, left), stored(client, partly)):
+        assert (seen.output_tokens, seen.cost) == (None, None)
+    with observe(client) as call:
+        call.record(whole), call.record(whole | {"usage": {"prompt_tokens": 1000.0, "completion_tokens": 100.0}})
+        call.record("The text as it was shown")
+    seen = stored(client, call)
+    assert (seen.model, seen.input_tokens, seen.cost) == ("gpt-4o", 2000, pytest.approx(0.0065))
 
 
 def test_an_error_passes_through_and_only_its_kind_is_kept(client, model):
@@ -111,6 +178,22 @@ def test_an_error_passes_through_and_only_its_kind_is_kept(client, model):
         json.loads(call.record("not JSON"))
     assert stored(client, call).error == "JSONDecodeError"
     assert Registry().read_monitor("support").versions[0].scores["valid"].count == 1
+
+
+@pytest.mark.parametrize("api", [CHAT, RESPONSES, CLAUDE])
+def test_an_outage_that_raises_nothing_is_missing_too(client, api):
+    with observe(client) as cut:
+        list(cut.record(iter(WIRES[api].events[: 2 if api == RESPONSES else 3])))
+    with observe(client) as body:
+        body.record({"error": {"code": 502, "message": "private-words"}})
+    with observe(client) as caught:
+        caught.record(WIRES[CHAT].whole)
+        caught.error = TimeoutError("private-words")
+    for call, kind in ((cut, "stream cut short"), (body, "provider error"), (caught, "TimeoutError")):
+        call.score(quality=0)
+        seen = stored(client, call)
+        assert (seen.error, seen.finish_reason, seen.output) == (kind, None, None)
+    assert Registry().read_monitor("support").versions[0].scores == {}
 
 
 def test_inputs_and_outputs_are_kept_only_on_request_and_only_through_the_hook(client, sqlite):
@@ -127,7 +210,21 @@ def test_inputs_and_outputs_are_kept_only_on_request_and_only_through_the_hook(c
     history = []
     assert kept(capture=redact) == ({"q": "mail [email]", "history": []}, "Sent to [email]")
     assert kept() == kept(capture=lambda _: None) == kept(capture=lambda _: 1 / 0) == (None, None)
+    for wrong in ({"inputs": "text"}, {"output": {"text": ""}}, {"context": "one"}, {"tool_calls": ["name"]}):
+        assert kept(capture=lambda content, wrong=wrong: content | wrong) == (None, None)
     assert "me@example.com" not in sqlite.run("export").out
+
+
+def test_inputs_are_kept_as_the_template_saw_them(client):
+    @dataclass
+    class User:
+        name: str
+        password: str = field(repr=False)
+
+    turn = {"role": "user", "content": "Hi"}
+    with observe(client, inputs={"user": User("Ann", "private-words"), "history": deque([turn], 5)}) as call:
+        pass
+    assert stored(client, call).inputs == {"user": {"name": "Ann"}, "history": [turn]}
 
 
 def test_nothing_that_is_wrong_reaches_the_application_or_costs_the_observation(client, caplog):
@@ -139,6 +236,11 @@ def test_nothing_that_is_wrong_reaches_the_application_or_costs_the_observation(
     seen = stored(client, call)
     assert (seen.scores, seen.inputs, len(seen.tags)) == ({"fine": 1}, None, 2)
     assert "The score stars should be from 0 to 1" in caplog.text
+    with observe(client, tags=7) as call:
+        for number in range(20):
+            call.score({f"check {number}": 1})
+    seen = stored(client, call)
+    assert (len(seen.scores), seen.tags) == (16, ["7"])
     with pickle.loads(pickle.dumps(client.get("support", label="staging"))).observe():
         pass
     assert "not from a `Client`" in caplog.text

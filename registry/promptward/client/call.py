@@ -1,11 +1,14 @@
 """One observed call. Nothing that goes wrong in here reaches the application."""
 
+import dataclasses
 import json
 import os
 import sys
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from promptward import limits
@@ -36,7 +39,7 @@ class Call:
         self.id = f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}" if id is None else str(id)
         self.cost: float | None = None
         self.context: list[str] | str | None = None
-        self.error: str | None = None
+        self.error: BaseException | str | None = None
         self._prompt, self._reporter, self._fetched, self._trace_id = prompt, reporter, fetched, trace_id
         self._tags: list[str] = []
         self._scores: dict[str, float] = {}
@@ -44,9 +47,10 @@ class Call:
         self._inputs: str | None = None
         self._first: float | None = None
         self._ended: float | None = None
-        self._unread = self._reading = self._left = self._sent = False
+        self._last_stream: Reply | None = None
+        self._unread = self._left = self._sent = False
         self._note_inputs(inputs)
-        self.tag(*[tags] if isinstance(tags, str) else tags or ())
+        self.tag(*tags if isinstance(tags, Iterable) and not isinstance(tags, str) else [tags])
         self._at, self._began = time.time(), time.perf_counter()
 
     def render(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> "Request":
@@ -62,10 +66,10 @@ class Call:
             if (read := Reply()).read(reply):
                 self._replies.append(read)
                 self._ended = time.perf_counter()
-            elif not isinstance(reply, Mapping) and hasattr(reply, "__next__") | hasattr(reply, "__anext__"):
+            elif stream := _STREAMS.get((hasattr(reply, "__next__"), hasattr(reply, "__anext__"))):
                 self._replies.append(read)
-                self._ended, self._unread = None, True
-                return cast(T, _Stream(reply, self, read))
+                self._ended, self._last_stream, self._unread = None, read, True
+                return cast(T, stream(reply, self, read))
             else:
                 self._reporter.warn(f"A {type(reply).__name__} is no reply that `record` reads, so it is only timed.")
         except Exception as error:
@@ -81,7 +85,8 @@ class Call:
         if self._sent:
             self._reporter.rate(self.id, {**(scores or {}), **named})
         else:
-            self._scores |= checked_scores({**(scores or {}), **named}, self._reporter)
+            valid = checked_scores({**(scores or {}), **named}, self._reporter)
+            self._scores = checked_scores(self._scores | valid, self._reporter)
 
     def tag(self, *tags: str) -> None:
         """Names the kind of request."""
@@ -125,6 +130,8 @@ class Call:
 
     def _observation(self, raised: BaseException | None) -> dict[str, Any]:
         last = self._replies[-1] if self._replies else Reply()
+        # In a loop, a provider's error comes after the replies that asked for tools.
+        is_outage = _is_the_providers(raised) or _is_the_providers(self.error)
         # A call that was left half-way has no latency.
         ended = self._ended or (None if raised or self._replies else time.perf_counter())
         fields = {
@@ -135,16 +142,19 @@ class Call:
             **self._fetched,
             "latency_ms": ended and round((ended - self._began) * 1000, 3),
             "first_token_ms": self._first and round((self._first - self._began) * 1000, 3),
-            "model": last.model,
-            # In a loop, a provider's error comes after the replies that asked for tools.
-            "finish_reason": last.finish_reason if self._ended and not _is_the_providers(raised) else None,
+            "model": next((reply.model for reply in reversed(self._replies) if reply.model), None),
+            "finish_reason": last.finish_reason if self._ended and not is_outage else None,
             "error": _kind_of(self.error or last.error or raised),
             "scores": self._scores or None,
             "tags": self._tags or None,
             "trace_id": str(self._trace_id) if self._trace_id else None,
         }
-        for key in {key for reply in self._replies for key in reply.counts}:
-            fields[key] = sum(reply.counts.get(key, 0) for reply in self._replies)
+        # Plain text is no call of its own. A sum that lacks one call's share is unknown.
+        counted = [reply.counts for reply in self._replies if reply.model or reply.counts]
+        for key in {key for counts in counted for key in counts}:
+            if key.startswith("cache") or all(key in counts for counts in counted):
+                total = sum(counts.get(key, 0) for counts in counted)
+                fields[key] = total if key == "cost" else round(total)
         if self.cost is not None:
             fields["cost"] = self._given_cost()
         return {key: value for key, value in fields.items() if value is not None}
@@ -178,20 +188,28 @@ def observe(prompt: "Prompt", reporting: tuple[Reporter, Mapping[str, Any]] | No
     return Call(prompt, *reporting or (NOWHERE, {}), *given)
 
 
-class _Stream:
+class _Watched:
     """Passes a stream on as it is, and reads each event."""
 
     def __init__(self, stream: Any, call: Call, reply: Reply) -> None:
-        self._stream, self._call, self._reply = stream, call, reply
+        self._stream, self._call, self._reply, self._wrote = stream, call, reply, False
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
+        """The SDKs' helpers read their own stream, which would take its events past this one."""
+        found = getattr(self._stream, name)
+        if name == "text_stream":
+            return self._texts()
+        if name == "until_done" or name.startswith("get_final_"):
+            return partial(self._after_the_rest, found)
+        return found
 
     def _seen(self, event: Any) -> Any:
         call = self._call
-        call._unread = False
+        if self._reply is call._last_stream:
+            call._unread = False
         try:
             if self._reply.read_event(event):
+                self._wrote = True
                 call.first_token()
             if isinstance(event, str):
                 self._reply.finish_reason = "stop"
@@ -202,30 +220,30 @@ class _Stream:
         return event
 
     def _end(self, error: BaseException | None) -> None:
-        call = self._call
-        call._unread = False
+        call, reply = self._call, self._reply
         if isinstance(error, StopIteration | StopAsyncIteration):
             call._ended, error = call._ended or time.perf_counter(), None
+            # The SDKs raise nothing when a gateway closes a stream early.
+            if self._wrote and not reply.finish_reason:
+                reply.error = reply.error or "stream cut short"
         call.error = call.error or _kind_of(error)
-        if call._left:
-            call._send(error)
+        # An earlier stream of a loop may be collected while the last is still being read.
+        if reply is call._last_stream:
+            call._unread = False
+            if call._left:
+                call._send(error)
 
+    def __del__(self) -> None:
+        self._end(None)
+
+
+class _Stream(_Watched):
     def __iter__(self) -> Iterator[Any]:
         return self
 
     def __next__(self) -> Any:
         try:
             return self._seen(next(self._stream))
-        except BaseException as error:
-            self._end(error)
-            raise
-
-    def __aiter__(self) -> AsyncIterator[Any]:
-        return self
-
-    async def __anext__(self) -> Any:
-        try:
-            return self._seen(await anext(self._stream))
         except BaseException as error:
             self._end(error)
             raise
@@ -237,6 +255,25 @@ class _Stream:
     def __exit__(self, *details: Any) -> Any:
         return self._stream.__exit__(*details)
 
+    def _texts(self) -> Any:
+        return (event.text for event in self if event.type == "text")
+
+    def _after_the_rest(self, method: Callable[[], Any]) -> Any:
+        deque(self, 0)
+        return method()
+
+
+class _AsyncStream(_Watched):
+    def __aiter__(self) -> AsyncIterator[Any]:
+        return self
+
+    async def __anext__(self) -> Any:
+        try:
+            return self._seen(await anext(self._stream))
+        except BaseException as error:
+            self._end(error)
+            raise
+
     async def __aenter__(self) -> Self:
         await self._stream.__aenter__()
         return self
@@ -244,12 +281,32 @@ class _Stream:
     async def __aexit__(self, *details: Any) -> Any:
         return await self._stream.__aexit__(*details)
 
-    def __del__(self) -> None:
-        self._end(None)
+    def _texts(self) -> Any:
+        return (event.text async for event in self if event.type == "text")
+
+    async def _after_the_rest(self, method: Callable[[], Any]) -> Any:
+        async for _ in self:
+            pass
+        return await method()
+
+
+class _EitherStream(_Stream, _AsyncStream):
+    pass
+
+
+# By whether it has `__next__` and `__anext__`. Web frameworks choose how to read a stream by the same test.
+_STREAMS = {(True, False): _Stream, (False, True): _AsyncStream, (True, True): _EitherStream}
 
 
 def _plain(value: Any) -> Any:
-    return value.model_dump(mode="json", exclude_none=True) if hasattr(value, "model_dump") else str(value)
+    """As a template sees it, so that a case made of it renders alike. It uses up no iterator."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", exclude_none=True)
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.repr}
+    if isinstance(value, Mapping):
+        return dict(value)
+    return list(value) if isinstance(value, Collection) and not isinstance(value, bytes) else str(value)
 
 
 def _kind_of(error: BaseException | str | None) -> str | None:
@@ -262,8 +319,8 @@ def _kind_of(error: BaseException | str | None) -> str | None:
     return type(error).__name__ + f" {status}" * isinstance(status, int)
 
 
-def _is_the_providers(error: BaseException | None) -> bool:
-    return hasattr(error, "request") or isinstance(error, OSError) or not isinstance(error, Exception | None)
+def _is_the_providers(error: BaseException | str | None) -> bool:
+    return "request" in dir(error) or isinstance(error, OSError) or not isinstance(error, Exception | str | None)
 
 
 def _current_trace() -> str | None:
