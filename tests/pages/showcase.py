@@ -57,7 +57,7 @@ def _suite(cases, threshold):
     suite = {
         "gate": {"threshold": threshold},
         "judge": "openai:gpt-4o",
-        "defaultTest": {"vars": {"policy": DATA["policy"]}},
+        "defaultTest": {"vars": {"policy": DATA["policy"]}, "assert": [{"type": "no-tool-calls"}]},
         "tests": [
             test(name, case, "icontains", case["expected"]) | {"tags": [case["tag"]]} for name, case in cases.items()
         ],

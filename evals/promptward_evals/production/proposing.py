@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from promptward.content.names import Kind
+from promptward.content.lint import lint, refuse_errors
+from promptward.content.names import Kind, check_name
 from promptward.content.suite import Case, Suite
 from promptward.content.suite_changes import suite_changes
 from promptward.errors import InvalidInput, NotFound
@@ -44,28 +45,37 @@ def propose_case(
     kind: str,
     value: str,
     *,
+    tool: str | None = None,
     case_id: str = "",
     values: dict[str, Any] | None = None,
     required: bool = False,
 ) -> Proposed:
-    """Pushes the approved suite with one more case, for a reviewer. The case has just this assertion."""
+    """Pushes the approved suite with one more case, for a reviewer. The case has no default assertions.
+
+    `tool` is the one that it should call, or empty for none. With a tool, the value may be left empty.
+    """
     if kind not in PLAIN_TYPES or is_reference(value):
         raise InvalidInput(f"A proposed case takes plain text, and one of {', '.join(PLAIN_TYPES)}.")
-    if not value.strip() and "is-" not in kind:
+    assertions = [{"type": kind} | ({"value": value} if value else {})] * bool(value.strip() or "is-" in kind)
+    if tool is not None:
+        assertions.append({"type": "tool-called", "value": check_name(tool)} if tool else {"type": "no-tool-calls"})
+    if not assertions:
         raise InvalidInput(f"{kind} needs a value.")
     observed = registry.read_observation(observation_id)
     check_is_new(base := _base(registry, observed.prompt), observed)
-    assertion = {"type": kind} | ({"value": value} if value else {})
-    test = written_case(observed, [assertion], " ".join(case_id.split()) or None, values, required)
+    test = written_case(observed, assertions, " ".join(case_id.split()) or None, values, required)
     if not test["id"].isprintable():
         raise InvalidInput("The case's id should be printable text.")
     ordered = dict(sorted(test["vars"].items()))
-    case = Case(test["id"], ordered, [assertion], required=required, tags=test["tags"], metadata=test["metadata"])
+    case = Case(test["id"], ordered, assertions, required=required, tags=test["tags"], metadata=test["metadata"])
     suite = replace(
         base, cases=(*(e for e in base.cases if not e.category), case, *(e for e in base.cases if e.category))
     )
-    compile_assertion(assertion, case)
+    for assertion in assertions:
+        compile_assertion(assertion, case)
     check_needs(case, suite)
+    # Nobody could approve it, nor any proposal that builds on it.
+    refuse_errors([each for each in lint(suite, registry.versions_in_play(suite.prompt)) if each.case == case.id])
     catches = blocking(checked_against)(observed, [case], suite, registry)
     return Proposed(suite.prompt, registry.push_suite(suite, f"Proposes the case {case.id}").version, case.id, catches)
 

@@ -36,7 +36,19 @@ def pieces_between(before: str, after: str) -> list[Piece]:
             runs.append((is_same, [], []))
         runs[-1][1].append(old)
         runs[-1][2].append(new)
-    return [Piece("".join(old), "".join(new)) for _, old, new in runs]
+    return _on_whole_lines([Piece("".join(old), "".join(new)) for _, old, new in runs])
+
+
+def _on_whole_lines(pieces: list[Piece]) -> list[Piece]:
+    """A new line that ends like the one before it could as well begin at that one's ending. It should not."""
+    for index in range(1, len(pieces) - 1):
+        (before, _), (old, new), (after, _) = pieces[index - 1 : index + 2]
+        ending = after[: after.find("\n") + 1]
+        if ending and not (old and new) and not before.endswith("\n") and (old or new).startswith(ending):
+            moved, rest = (old or new).removeprefix(ending) + ending, after.removeprefix(ending)
+            changed = Piece(moved if old else "", moved if new else "")
+            pieces[index - 1 : index + 2] = Piece(before + ending, before + ending), changed, Piece(rest, rest)
+    return pieces
 
 
 def _aligned(before: str, after: str) -> Iterator[Piece]:

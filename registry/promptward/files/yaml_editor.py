@@ -24,6 +24,9 @@ def _merged(node: Any, old: Any, new: Any, fresh: Any) -> Any:
     """`node` and `fresh` are `old` and `new` with their layout."""
     if repr(old) == repr(new):
         return node
+    if getattr(getattr(node, "anchor", None), "value", None):
+        # Editing it in place would change its aliases too.
+        return fresh
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old.keys() - new.keys():
             del node[key]

@@ -30,7 +30,7 @@ class GridRow:
     marks: list[Mark]
     tags: list[str]
     required: bool
-    asserted: bool
+    asserted: bool = True
     about: str | None = None
 
     @property

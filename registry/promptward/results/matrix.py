@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from promptward import limits
 from promptward.content.suite import Case
@@ -71,10 +72,10 @@ def _row(case: Case, ledger: Ledger, evidence: Evidence, reasons: Reasons) -> Ro
         by_code = evidence.by_code.tally(subject.side, case.id, runs).passed if evidence.by_code else None
         cells.append(Cell(tally.passed, tally.graded, runs - tally.graded, failure, by_code))
     differs = len({cell.passed / cell.graded for cell in cells if cell.graded}) > 1
-    return Row(case.id, differs, case.can_fail, tuple(cells), about(case) if _DIGEST_ID.search(case.id) else None)
+    return Row(case.id, differs, case.can_fail, tuple(cells), about(case.vars) if _DIGEST_ID.search(case.id) else None)
 
 
-def about(case: Case, characters: int = _ABOUT_CHARACTERS) -> str | None:
-    width = max(characters // (len(case.vars) or 1), 16)
-    texts = (each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for each in case.vars.values())
+def about(values: Mapping[str, Any], characters: int = _ABOUT_CHARACTERS) -> str | None:
+    width = max(characters // (len(values) or 1), 16)
+    texts = (each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for each in values.values())
     return shortened(", ".join(shortened(text, width) for text in texts), characters) or None

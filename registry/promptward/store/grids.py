@@ -68,7 +68,7 @@ class _Samples:
                 missing = self._missing.get(key, 0)
             cells.append(GridCell(passed, graded, missing))
         tags = [*case.tags, *filter(None, [case.category])]
-        return GridRow(case.id, cells, marks_of(cells), tags, case.required, True)
+        return GridRow(case.id, cells, marks_of(cells), tags, case.required)
 
     def illustrate(self, rows: Sequence[GridRow]) -> None:
         """Chooses each cell's sample before it reads any text, since replies may be large."""
@@ -94,10 +94,17 @@ class _Samples:
                 cell.output = shortened(transcript["output"] or transcript["error"] or "", _CHARACTERS)
                 if passed is False and (check := next((each for each in made if not each["passed"]), None)):
                     cell.failure = Failure(check["assertion"], shortened(check["reason"], _CHARACTERS))
+
+    def describe(self, rows: Sequence[GridRow]) -> None:
+        """A value that every case has tells them nothing apart, and a long one would crowd out a short one."""
+        first, *others = self.suite.cases
+        shared = {name for name, value in first.vars.items() if all(each.vars.get(name) == value for each in others)}
         for row in rows:
+            case = self.suite.by_id[row.case]
+            own = [each for each in case.vars.items() if each[0] not in shared] or list(case.vars.items())
             row.about, row.asserted = (
-                about(self.suite.by_id[row.case], _CHARACTERS),
-                self.suite.by_id[row.case].can_fail,
+                about(dict(sorted(own, key=lambda each: len(str(each[1])))), _CHARACTERS),
+                case.can_fail,
             )
 
 
@@ -128,4 +135,5 @@ def read_grid(
     counts = {"all": len(rows)} | {each: marked[each] for each in MARKS}
     rows = sorted((row for row in rows if mark is None or mark in row.marks), key=lambda row: row.rank)
     samples.illustrate(page := rows[max(start, 0) :][: min(max(most, 0), _MOST_ROWS)])
+    samples.describe(page)
     return Grid(page, len(rows), counts, tags, samples.by_code)

@@ -58,8 +58,12 @@ def read_pass_rates(session: Session, name: str) -> list[PassRate]:
         sides = list(enumerate(run.subjects))[-1 if run.is_a_gate else 0 :]
         for index, subject in sides:
             if subject.version and run.suite_version and subject.version not in found and len(found) < _VERSIONS:
-                path = ("verdict", "rates", "candidate") if run.is_a_gate else ("columns", index, "pass_rate")
-                query = sa.select(verdicts.c.report[path].as_float()).where(verdicts.c.run_id == run.id)
+                # Like the gate, it leaves out a judge that is not calibrated.
+                of_an_eval = [("columns", index, "code_pass_rate"), ("columns", index, "pass_rate")]
+                rates = [
+                    verdicts.c.report[path].as_float() for path in (("verdict", "rates", "candidate"), *of_an_eval)
+                ]
+                query = sa.select(sa.func.coalesce(*rates)).where(verdicts.c.run_id == run.id)
                 if (rate := session.connection.scalar(query)) is not None:
                     found[subject.version] = PassRate(
                         subject.version, rate, run.id, run.suite_version, str(run.outcome)

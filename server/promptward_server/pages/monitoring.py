@@ -118,7 +118,14 @@ def observation(visit: Visit, status: int = 200, error: str = "") -> Response:
     observed = visit.registry.read_observation(visit.text("id"))
     typed = [pair for pair in visit.fields.multi_items() if pair[0].startswith(("var:", "json:"))]
     return visit.show(
-        "observation.html", status, name=observed.prompt, observed=observed, types=PLAIN_TYPES, typed=typed, error=error
+        "observation.html",
+        status,
+        name=observed.prompt,
+        observed=observed,
+        types=PLAIN_TYPES,
+        typed=typed,
+        tools=sorted({tool.name for each in visit.registry.versions_in_play(observed.prompt) for tool in each.tools}),
+        error=error,
     )
 
 
@@ -130,7 +137,12 @@ def propose(visit: Visit) -> Response:
         }
         asked = visit.text("id"), visit.text("type"), visit.text("value")
         made = propose_case(
-            visit.registry, *asked, case_id=visit.text("case"), values=edited, required=bool(visit.text("required"))
+            visit.registry,
+            *asked,
+            tool=visit.fields.get("tool"),
+            case_id=visit.text("case"),
+            values=edited,
+            required=bool(visit.text("required")),
         )
     except InvalidInput as error:
         return observation(visit, 422, str(error))

@@ -52,7 +52,8 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.globals |= {"url": url, "static": _static, "command": command, "count": count}
-    environment.filters |= {each.__name__: each for each in (percent, points, dollars, milliseconds, shortened)}
+    environment.filters |= {each.__name__: each for each in (percent, points, milliseconds, shortened)}
+    environment.filters["dollars"] = lambda cost: dollars(float(f"{cost:.3g}") if cost and cost < 1 else cost)
     environment.filters |= {"text": _text, "when": _when, "assertion": describe_assertion, "number": "{:,}".format}
     environment.filters["shortest_first"] = lambda texts: sorted(texts, key=len)
     environment.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False, default=vars)

@@ -1,0 +1,115 @@
+"""Bringing a version from the pages back into the files, and what a file that is out of date may do."""
+
+import pytest
+
+from promptward.content.draft import Draft
+from promptward.content.names import Kind
+from promptward.registry import Registry
+
+FILE = "prompts/support.yaml"
+WRITTEN = """\
+# Owned by the support team.
+model: echo  # keyless
+params: {temperature: 0.2, max_tokens: 100}
+messages:
+  # The rules.
+  - role: system
+    content: |
+      Be brief.
+      Never guess.
+  # The question.
+  - {role: user, content: "{{ q }}"}
+"""
+
+
+def save_in_the_pages(base=1, system="Be brief and kind.\nNever guess.\n", **keys):
+    with Registry() as registry:
+        document = registry.read_content(Kind.PROMPT, "support", base).details["source"] | keys
+        if "messages" in document:
+            document["messages"][0]["content"] = system
+        return registry.push([Draft(Kind.PROMPT, "support", document, base)], "Kinder")[0].version
+
+
+def text(project, file=FILE):
+    return (project.root / file).read_bytes().decode()
+
+
+def test_a_stale_file_says_what_it_would_supersede(project):
+    project.run("push", project.write(FILE, WRITTEN))
+    save_in_the_pages()
+    same = project.run("push", FILE)
+    assert "lacks the edits of support v2" in same.err and same.out == "support v1\n"
+    project.write("prompts/another.yaml", {"template": "x"})
+    project.write(FILE, WRITTEN.replace("Never guess", "Never invent"))
+    refusal = project.run("push", "prompts", code=1).err
+    for words in ("would supersede support v2", "Kinder", "+Be brief and kind.", "prompts pull support"):
+        assert words in refusal
+    assert [(each["name"], each["latest"]) for each in project.json("list")] == [("support", 2)]
+    assert "would be lost" in project.run("pull", "support", code=1).err and "invent" in text(project)
+    assert project.run("push", FILE, "--supersede").out == "support v3\n"
+    project.run("push", project.write(FILE, WRITTEN.replace("0.2", "0.3")))
+
+
+def test_pull_keeps_comments_and_later_edits_push_freely(project):
+    project.run("push", project.write(FILE, WRITTEN))
+    save_in_the_pages(params={"temperature": 0.5, "max_tokens": 100})
+    assert project.run("pull", "support").out == f"Wrote support v2 to {FILE}.\n"
+    assert text(project) == WRITTEN.replace("Be brief", "Be brief and kind").replace("0.2", "0.5")
+    assert "already" in project.run("pull", "support").out and project.json("push", FILE)[0]["behind"] is None
+    assert project.run("push", project.write(FILE, text(project).replace("kind", "kindly"))).out == "support v3\n"
+
+
+def test_a_file_with_only_the_earlier_of_two_edits_is_stale(sqlite):
+    sqlite.run("push", sqlite.write(FILE, WRITTEN))
+    save_in_the_pages(save_in_the_pages(), model="openai:gpt-4o")
+    sqlite.run("pull", "support", "v2")
+    assert "gpt-4o" in sqlite.run("push", sqlite.write(FILE, text(sqlite).replace("100", "200")), code=1).err
+    sqlite.run("archive", "support", "v3")
+    sqlite.run("push", FILE)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        WRITTEN.replace("\n", "\r\n"),
+        "\ufeff---\n" + WRITTEN,
+        WRITTEN.replace("\n  ", "\n"),
+        WRITTEN.replace("|\n", ">-\n") + "name: support",
+        "# Owned by the team.\nmodel: echo\nmessages:\n- &rules {role: system, content: no}\n- *rules\n",
+    ],
+)
+@pytest.mark.parametrize("system", ["yes", " 007: #x\n\ttab \n\n", "é\u2028😀"])
+def test_what_is_pulled_pushes_as_that_version(sqlite, written, system):
+    sqlite.run("push", sqlite.write(FILE, written))
+    messages = [{"role": "system"}, {"placeholder": "history"}, {"role": "user", "content": "{{ q }}"}]
+    save_in_the_pages(system=system, messages=messages, params={"stop": ["on"]})
+    sqlite.run("pull", "support")
+    assert sqlite.run("push", FILE).out == "support v2\n"
+    assert "# Owned by" in text(sqlite) and ("\r\n" in text(sqlite)) == ("\r\n" in written)
+
+
+def test_pull_pins_what_differs_and_leaves_its_file(sqlite):
+    document = {"tools": ["lookup", "refund"], "template": '{% include "tone" %}'}
+    sqlite.write("tools/refund.yaml", {"description": "Refunds"})
+    for edition in ("first", "second"):
+        sqlite.write("tools/lookup.yaml", {"description": edition})
+        sqlite.write("fragments/tone.md", edition)
+        sqlite.run("push", sqlite.write(FILE, document))
+    assert sqlite.json("pull", "support", "v1")["pinned"] == ["fragments/tone.md", "tools/lookup.yaml"]
+    assert "lookup@v1\n- refund\n" in text(sqlite) and "tone@v1" in text(sqlite)
+    assert sqlite.run("push", FILE).out == "support v1\n" and text(sqlite, "fragments/tone.md") == "second"
+
+
+def test_pull_into_other_kinds_of_file(sqlite):
+    sqlite.run("push", sqlite.write("prompts/team/support.md", "Hi {{ q }}"))
+    save_in_the_pages(template="Hello {{ q }}\n")
+    sqlite.run("pull", "support")
+    assert text(sqlite, "prompts/team/support.md") == "Hello {{ q }}\n"
+    save_in_the_pages(2, model="echo")
+    assert "only a template" in sqlite.run("pull", "support", code=2).err
+    sqlite.run("pull", "support", "--file", "copy.json")
+    assert sqlite.run("push", "copy.json").out == "support v3\n"
+    sqlite.run("push", sqlite.write("other.yaml", {"name": "team/greet", "template": "x"}))
+    assert "not the prompt" in sqlite.run("pull", "support", "--file", "other.yaml", "--force", code=2).err
+    assert sqlite.json("pull", "team/greet")["file"] == "prompts/team/greet.yaml"
+    assert sqlite.run("push", "prompts/team/greet.yaml").out == "team/greet v1\n"
