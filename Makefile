@@ -30,7 +30,7 @@ simulate: .venv/.dev
 	$(BIN)/python -m benchmarks.calibration_simulation
 	$(BIN)/python -m benchmarks.alert_simulation
 
-# Peers report usage even when told not to, so they run where only loopback exists. Needs Linux, Node 24 and wrk.
+# Peers report usage even when told not to, so they run where only loopback exists. Needs Linux, Node 24, wrk and Chromium.
 bench: .venv/.dev .peers/node_modules/.bin/promptfoo .peers/mlflow/bin/mlflow .peers/phoenix/bin/phoenix
 	$(BIN)/python -m compileall -q registry evals server cli migrations
 	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.runner_speed --promptfoo $(word 2,$^)'
@@ -38,6 +38,7 @@ bench: .venv/.dev .peers/node_modules/.bin/promptfoo .peers/mlflow/bin/mlflow .p
 	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.fetch_speed --mlflow $(word 3,$^) --phoenix $(word 4,$^)'
 	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.client_speed'
 	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.monitor_speed --mlflow $(word 3,$^)'
+	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.page_speed'
 
 lock:
 	uv pip compile --universal --python-version 3.11 --all-extras --no-header --no-annotate pyproject.toml -o constraints.txt

@@ -40,6 +40,8 @@ def test_from_a_wheel(tmp_path):
     subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT], check=True)
     [wheel] = tmp_path.glob("*.whl")
     prompts = install(tmp_path / "env", wheel)
+    shipped = {each.name for each in (tmp_path / "env").rglob("promptward_server/pages/**/*.*")}
+    assert {"base.html", "matrix.html", "pages.js", "base.css"} <= shipped
     without_extra = subprocess.run([prompts, "demo"], capture_output=True, text=True)
     assert (without_extra.returncode, "pip install 'ctranslate2" in without_extra.stderr) == (2, True)
     check_demo(install(tmp_path / "env", f"{wheel}[local]"), tmp_path)

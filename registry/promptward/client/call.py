@@ -320,7 +320,9 @@ def _kind_of(error: BaseException | str | None) -> str | None:
 
 
 def _is_the_providers(error: BaseException | str | None) -> bool:
-    return "request" in dir(error) or isinstance(error, OSError) or not isinstance(error, Exception | str | None)
+    if error is None or isinstance(error, str):
+        return False
+    return "request" in dir(error) or isinstance(error, OSError) or not isinstance(error, Exception)
 
 
 def _current_trace() -> str | None:

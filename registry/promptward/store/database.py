@@ -26,6 +26,8 @@ _NETWORK_LIMITS = {
 }
 # Deleted inputs and outputs are overwritten, and not just marked as free.
 _PRAGMAS = "PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON"
+# 32 MB each. One batch of observations with random ids would overflow the default cache, and force a checkpoint.
+_PRAGMAS += "; PRAGMA cache_size=-32000; PRAGMA wal_autocheckpoint=8000"
 _WRITE_LOCK = int.from_bytes(b"promptwd")
 
 

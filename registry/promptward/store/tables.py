@@ -197,7 +197,7 @@ alerts = _table(
 )
 alert_closings = _table("alert_closings", alert_id=Integer, how=Text, reason=Text, **_WHO_AND_WHEN)
 
-# These say only what is running now, and no export holds them.
+# These say only what is running now and who is signed in, and no export holds them.
 TRANSIENT = (workers, call_leases, webhook_queues, sign_ins)
 # Ratings change these, and retention removes their rows. Every table that is in neither list is append-only.
 MUTABLE = (observations, observation_contents, early_ratings, traffic, watches, online_checks)
