@@ -31,14 +31,19 @@ simulate: .venv/.dev
 	$(BIN)/python -m benchmarks.alert_simulation
 
 # Peers report usage even when told not to, so they run where only loopback exists. Needs Linux, Node 24, wrk and Chromium.
+bench: OFFLINE = unshare -rn sh -c 'ip link set lo up && exec "$$@"' - $(BIN)/python -m
 bench: .venv/.dev .peers/node_modules/.bin/promptfoo .peers/mlflow/bin/mlflow .peers/phoenix/bin/phoenix
 	$(BIN)/python -m compileall -q registry evals server cli migrations
-	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.runner_speed --promptfoo $(word 2,$^)'
-	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.check_speed --promptfoo $(word 2,$^)'
-	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.fetch_speed --mlflow $(word 3,$^) --phoenix $(word 4,$^)'
-	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.client_speed'
-	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.monitor_speed --mlflow $(word 3,$^)'
-	unshare -rn sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.page_speed'
+	$(OFFLINE) benchmarks.runner_speed --promptfoo $(word 2,$^)
+	$(OFFLINE) benchmarks.runner_speed --promptfoo $(word 2,$^) --work config --cases 5000 --latency 0.2 --runs 1
+	$(OFFLINE) benchmarks.operation_speed --promptfoo $(word 2,$^)
+	$(OFFLINE) benchmarks.check_speed --promptfoo $(word 2,$^)
+	$(OFFLINE) benchmarks.fetch_speed --mlflow $(word 3,$^) --phoenix $(word 4,$^)
+	$(OFFLINE) benchmarks.client_speed
+	$(OFFLINE) benchmarks.monitor_speed --mlflow $(word 3,$^)
+	$(OFFLINE) benchmarks.page_speed
+	$(OFFLINE) benchmarks.scale_speed
+	$(BIN)/python -m benchmarks.installed_size .peers/mlflow
 
 lock:
 	uv pip compile --universal --python-version 3.11 --all-extras --no-header --no-annotate pyproject.toml -o constraints.txt

@@ -63,9 +63,10 @@ class Speed:
     p99_ms: float
 
 
-def load(target: Target, folder: Path, seconds: int, connections: int) -> Speed:
+def load(target: Target, folder: Path, seconds: int, connections: int, rest_ms: int = 0) -> Speed:
+    """Each connection waits `rest_ms` between its requests."""
     (folder / "paths").write_text("\n".join(target.paths))
-    (folder / "load.lua").write_text(SCRIPT)
+    (folder / "load.lua").write_text(SCRIPT + f"function delay() return {rest_ms} end" * bool(rest_ms))
     headers = [f"--header={name}: {value}" for name, value in target.headers.items()]
     options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=30s", "--script=load.lua", *headers]
     printed = subprocess.check_output(["wrk", *options, target.url, "paths"], cwd=folder, text=True)

@@ -65,13 +65,12 @@ def release_versions(registry: Registry, folder: Path) -> None:
         assert promote("p0", version, registry=registry).promoted
 
 
-def send(target: Target, bodies: list[bytes], senders: int, rate: float | None = None) -> float:
-    """Returns observations a second. With a `rate`, each batch waits for its time."""
+def send(target: Target, bodies: list[bytes], senders: int) -> float:
+    """Returns observations a second."""
     began, size = time.perf_counter(), len(json.loads(bodies[0])["observations"])
     with httpx.Client(base_url=target.url, headers=target.headers, trust_env=False, timeout=60) as client:
 
         def post(number: int) -> int:
-            time.sleep(max(0, began + number * size / rate - time.perf_counter()) if rate else 0)
             return client.post("/v1/observations", content=bodies[number]).raise_for_status().json()["stored"]
 
         with ThreadPoolExecutor(senders) as pool:
@@ -80,11 +79,11 @@ def send(target: Target, bodies: list[bytes], senders: int, rate: float | None =
     return stored / (time.perf_counter() - began)
 
 
-def beside_fetches(target: Target, folder: Path, seconds: int, rate: float | None) -> str:
-    bodies = list(batches(seconds * (rate or 2 * RATE_GOAL), 0))
+def beside_fetches(target: Target, folder: Path, seconds: int, rest_ms: int) -> str:
+    bodies = list(batches(seconds * 2 * RATE_GOAL, 0))
     with ThreadPoolExecutor(1) as pool:
-        taken = pool.submit(send, target, bodies, 4, rate)
-        fetches = load(target, folder, seconds, 16)
+        taken = pool.submit(send, target, bodies, 4)
+        fetches = load(target, folder, seconds, 16, rest_ms)
     return f"{taken.result():,.0f} a second, with {fetches.rate:,.0f} fetches a second at p99 {fetches.p99_ms:.1f} ms"
 
 
@@ -138,8 +137,8 @@ def measure(options: argparse.Namespace, folder: Path) -> Iterator[tuple[str, st
         began = time.perf_counter()
         Registry(url, token=editor).read_monitor("p0")
         yield "`read_monitor`, through the server", f"{time.perf_counter() - began:.2f} s"
-        yield "Intake held to 6,000 a second, beside fetches", beside_fetches(target, folder, options.seconds, 6_000)
-        yield "Intake at full speed, beside fetches", beside_fetches(target, folder, options.seconds, None)
+        yield "Intake beside fetchers that rest 10 ms", beside_fetches(target, folder, options.seconds, 10)
+        yield "Intake beside fetchers that never rest", beside_fetches(target, folder, options.seconds, 0)
         yield (
             "Intake of one to a request, from 32 senders",
             f"{send(target, list(batches(3_000, 0, 1)), 32):,.0f} a second",

@@ -4,7 +4,6 @@ python -m benchmarks.operation_speed [--url postgresql://.../an_empty_database]
 """
 
 import argparse
-import os
 import statistics
 import subprocess
 import time
@@ -13,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.runner_speed import PROMPTS
+from benchmarks.runner_speed import PROMPTS, environment_for
 from promptward import Client
 from promptward.content.draft import Draft
 from promptward.content.names import Kind
@@ -43,12 +42,12 @@ def fill(registry: Registry, names: range) -> None:
         registry.set_label(f"p{name}", "staging", 1)
 
 
-def command_ms(words: str, folder: Path, url: str) -> float:
+def command_ms(words: str, folder: Path, url: str, program: str = PROMPTS) -> float:
     seconds = []
     for _ in range(RUNS):
         started = time.perf_counter()
-        environment = os.environ | {"PROMPTS_URL": url}
-        subprocess.run([PROMPTS, *words.split()], cwd=folder, env=environment, check=True, capture_output=True)
+        environment = environment_for(folder, 0) | {"PROMPTS_URL": url}
+        subprocess.run([program, *words.split()], cwd=folder, env=environment, check=True, capture_output=True)
         seconds.append(time.perf_counter() - started)
     return 1000 * statistics.median(seconds)
 
@@ -76,6 +75,7 @@ def measure(registry: Registry, folder: Path, url: str) -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--url", help="an empty database; the default is a temporary SQLite file")
+    parser.add_argument("--promptfoo", type=Path, help="its executable, to time its start beside ours")
     options = parser.parse_args()
     with TemporaryDirectory() as name:
         folder = Path(name)
@@ -86,6 +86,9 @@ def main() -> None:
             for names in (range(1), range(1, 10_000)):
                 fill(registry, names)
                 columns.append(measure(registry, folder, url))
+                if options.promptfoo:
+                    peer = command_ms("--version", folder, url, str(options.promptfoo.absolute()))
+                    columns[-1]["`promptfoo --version`"] = f"{peer:.0f} ms"
     print("| Operation | 10 versions | 100,000 versions |\n| --- | --- | --- |")
     for operation, small in columns[0].items():
         print(f"| {operation} | {small} | {columns[1][operation]} |")
