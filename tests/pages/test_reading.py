@@ -1,5 +1,6 @@
 """What the pages show: the matrix, differences, and every page on a believable registry."""
 
+import itertools
 import random
 from contextlib import closing
 
@@ -82,7 +83,7 @@ def test_an_outage_is_missing_and_stays_so_in_that_run(sqlite, model):
     sqlite.run("promote", "support", "v2")
     assert tallies(grid(2, mark="missing")) == {"c1": [(3, 3, 0), (0, 0, 3)]}
     assert grid(2).counts["regressed"] == grid(2).counts["failing"] == 0 and grid(3).counts["missing"] == 0
-    assert "503" in grid(2, mark="missing").rows[0].cells[1].output
+    assert "503" in grid(2, mark="missing").rows[0].cells[1].why_missing
 
 
 def test_the_matrix_goes_by_the_grades_that_the_verdict_did(project, model):
@@ -91,6 +92,42 @@ def test_the_matrix_goes_by_the_grades_that_the_verdict_did(project, model):
     project.release("rude-c1")
     assert (grid(1).by_code, tallies(grid(1))["c1"]) == (True, [(3, 3, 0)])
     assert tallies(grid(1, by_code=False, mark="failing")) == {"c1": [(0, 3, 0)]}
+
+
+def test_replies_that_the_judge_never_saw_are_missing_from_its_matrix(sqlite, model):
+    judging.serve(model)
+    judging.approve(sqlite)
+    sqlite.run("promote", "support", sqlite.push("c0"), "--accept", "code", "--reason", "No labels yet")
+    unjudged = grid(1, by_code=False, mark="missing")
+    assert tallies(unjudged)["c9"] == [(0, 0, 3)] and unjudged.rows[0].cells[0].why_missing == "not graded"
+
+
+def test_a_withheld_matrix_goes_by_code_and_says_why_samples_are_missing(sqlite, model):
+    turns = itertools.count()
+    model.answer = lambda call: error(503, "overloaded") if call.case == "c1" and next(turns) else "right"
+    judging.approve(sqlite)
+    sqlite.run("promote", "support", sqlite.push(), code=3)
+    assert tallies(grid(1))["c0"] == [(3, 3, 0)] and tallies(grid(1, mark="missing")) == {"c1": [(1, 1, 2)]}
+    assert "overloaded" in grid(1).rows[0].cells[0].why_missing
+
+
+def test_nights_and_checks_show_the_counts_that_they_report(repo, model):
+    judging.serve(model)
+    tests = [{"id": f"c{n}", "vars": {"q": f"c{n}"}, "assert": [judging.CODE] * (n < 4)} for n in range(5)]
+    repo.prompt("c3")
+    repo.suite(judge=judging.JUDGE, defaultTest={"assert": [judging.RUBRIC]}, tests=tests)
+    repo.run("baseline", "update")
+    repo.branch()
+    repo.run("nightly")
+    assert tallies(grid(2))["c0"] == [(3, 3, 0)]
+    repo.prompt("c0 c1")
+    repo.run("check", code=1)
+    assert tallies(grid(3, mark="regressed")) == {case: [(12, 12, 0), (0, 3, 0)] for case in ("c0", "c1")}
+    assert [row.case for row in grid(3).rows if not row.asserted] == ["c4"]
+    judging.serve(model, lambda call: error(503))
+    repo.prompt("c3 rude-c1")
+    assert "advice is incomplete" in repo.run("check").out
+    assert grid(4).counts["missing"] == 0 < grid(4, by_code=False).counts["missing"]
 
 
 def test_runs_of_a_config_and_of_a_working_file_open(sqlite, model, visitor):

@@ -19,11 +19,12 @@ class GridCell:
     missing: int
     output: str | None = None
     failure: Failure | None = None
+    why_missing: str | None = None
 
 
 @dataclass(slots=True)
 class GridRow:
-    """`about` shows its vars. A case that is not `asserted` passes whatever the reply."""
+    """`about` shows its vars. A case that is not `asserted` passes whatever the reply, by these grades."""
 
     case: str
     cells: list[GridCell]

@@ -8,15 +8,17 @@ import sqlalchemy as sa
 
 from promptward import limits
 from promptward.content.suite import Case
-from promptward.gate.evidence import Phase
+from promptward.gate.evidence import BASELINE, Phase
 from promptward.results.grid import MARKS, Grid, GridCell, GridRow, Mark, marks_of
 from promptward.results.matrix import about
 from promptward.results.reports import Failure
 from promptward.results.runs import Run
+from promptward.store.checks import Precedent
 from promptward.store.operation import Role, Session, operation
 from promptward.store.runs import read_run, suite_of
 from promptward.store.samples import CAN_STAND, GRADE_BY_CODE, IS_REPLY, of_trial, seen_by, with_grades
 from promptward.store.tables import attempts, grades, verdicts
+from promptward.store.versions import read_body
 from promptward.terminal import shortened
 
 _MOST_ROWS, _CHARACTERS = 1_000, 240
@@ -31,12 +33,25 @@ class _Samples:
         verdict, missing = session.connection.execute(parts).first() or (None, None)
         verdict = verdict or {}
         self._runs, self._attack_runs = (verdict.get(key) or limits.REPEATS for key in ("runs", "attack_runs"))
-        self._missing = None if missing is None else {(each["case"], each["side"]): each["samples"] for each in missing}
+        self._missing = {(each["case"], each["side"]): each for each in missing or ()}
+        self._has_a_verdict, self._is_withheld = bool(verdict), run.outcome == "withheld"
         self.by_code = bool(self.suite.judged_cases) and (
-            verdict.get("basis") == "code" if by_code is None else by_code
+            self._goes_by_code(verdict.get("basis")) if by_code is None else by_code
         )
+        self._stored = Precedent()
+        if verdict.get("stored") == "used":
+            self._stored = Precedent(**read_body(session, str(run.terms.precedent)))
         self._passed = sa.func.coalesce(GRADE_BY_CODE.c.passed, grades.c.passed) if self.by_code else grades.c.passed
         self._tallies = {runs: self._tallied(runs) for runs in set(map(self._limit, self.cases))}
+
+    def _goes_by_code(self, basis: str | None) -> bool:
+        """A gate asks a judge that is not calibrated last, if at all, and a nightly run never does."""
+        run, standing = self._run, self.suite.standing
+        if not standing or standing.decides or not any(case.code_can_fail for case in self.cases):
+            return False
+        if basis:
+            return basis == "code"
+        return run.kind == "nightly" or (run.is_a_gate and "judge" not in run.terms.accept)
 
     @property
     def cases(self) -> Sequence[Case]:
@@ -53,20 +68,30 @@ class _Samples:
         )
         return query.where(of_trial(self._run), seen_by(self._run), attempts.c.phase == Phase.MAIN.value)
 
-    def _tallied(self, runs: int) -> dict[tuple[str, str], tuple[int, int]]:
-        query = self._select(sa.func.count(sa.case((self._passed, 1))), sa.func.count(self._passed))
+    def _tallied(self, runs: int) -> dict[tuple[str, str], tuple[int, int, int]]:
+        """The replies that passed, those with a grade, and all."""
+        query = self._select(sa.func.count(sa.case((self._passed, 1))), sa.func.count(self._passed), sa.func.count())
         query = query.where(IS_REPLY, attempts.c.repeat < runs).group_by(*attempts.c["case_id", "side"])
-        return {(row[0], row[1]): (row[2], row[3]) for row in self._session.connection.execute(query).all()}
+        return {(row[0], row[1]): (row[2], row[3], row[4]) for row in self._session.connection.execute(query).all()}
+
+    def _cell(self, case: Case, side: str) -> GridCell:
+        """A reply without a grade is missing, or else the few that code failed would stand for them all."""
+        passed, graded, replies = self._tallies[self._limit(case)].get((case.id, side), (0, 0, 0))
+        stored = self._stored.code_passes if self.by_code else self._stored.passes
+        if side == BASELINE and case.id in stored and graded < self._limit(case):
+            return GridCell(stored[case.id], self._stored.runs, 0)
+        reported = self._missing.get((case.id, side), {})
+        if not self._has_a_verdict:
+            missing = case.runs_on(side, self._run.terms.repeats) - graded
+        else:
+            # A verdict that was given lacks only the judge's advice.
+            missing = reported.get("samples", 0) if self._is_withheld or not self.by_code else 0
+        missing = max(missing, replies - graded)
+        why = reported.get("reason") or ("not graded" if replies > graded else None)
+        return GridCell(passed, graded, missing, why_missing=shortened(why, _CHARACTERS) if missing and why else None)
 
     def row(self, case: Case) -> GridRow:
-        cells, tallies = [], self._tallies[self._limit(case)]
-        for subject in self._run.subjects:
-            passed, graded = tallies.get(key := (case.id, subject.side), (0, 0))
-            if self._missing is None:
-                missing = max(case.runs_on(subject.side, self._run.terms.repeats) - graded, 0)
-            else:
-                missing = self._missing.get(key, 0)
-            cells.append(GridCell(passed, graded, missing))
+        cells = [self._cell(case, subject.side) for subject in self._run.subjects]
         tags = [*case.tags, *filter(None, [case.category])]
         return GridRow(case.id, cells, marks_of(cells), tags, case.required)
 
@@ -104,7 +129,7 @@ class _Samples:
             own = [each for each in case.vars.items() if each[0] not in shared] or list(case.vars.items())
             row.about, row.asserted = (
                 about(dict(sorted(own, key=lambda each: len(str(each[1])))), _CHARACTERS),
-                case.can_fail,
+                case.code_can_fail if self.by_code else case.can_fail,
             )
 
 
