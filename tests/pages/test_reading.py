@@ -131,11 +131,13 @@ def test_nights_and_checks_show_the_counts_that_they_report(repo, model):
 
 
 def test_runs_of_a_config_and_of_a_working_file_open(sqlite, model, visitor):
-    sqlite.config(tests=[{"vars": {"q": "one"}, "assert": [{"type": "equals", "value": "two"}]}, {"vars": {"q": "x"}}])
+    tests = [{"vars": {"q": "one"}, "assert": [{"type": "equals", "value": "two"}]}, {"vars": {"q": "x"}}]
+    sqlite.config(["What's <b> & {{ q }}?"], tests=tests)
     sqlite.run("eval", code=100)
     sqlite.run("eval", "support", sqlite.prompt("c2"), "--suite", sqlite.suite())
     admin = visitor()
     assert "no assertion" in admin.get("/runs/1") and "expected" in admin.get("/runs/1/case")
+    assert "Case #1 [echo] What's <b> & {{ q }}?" in admin.get("/runs/1")
     assert "draft" in admin.get("/runs/2") and "fail c2" in admin.get("/runs/2/case?id=c2")
 
 

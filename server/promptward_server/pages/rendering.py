@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from promptward.content.suite_changes import describe_assertion
 from promptward.gate.verdict import percent, points
+from promptward.results.runs import Subject
 from promptward.terminal import command, count, dollars, milliseconds, printable, shortened
 
 STATIC = Path(__file__).with_name("static")
@@ -36,6 +37,13 @@ def _text(value: Any) -> str:
     return printable(text.replace("\r\n", "\n"))
 
 
+def _column(subject: Subject) -> str:
+    """A config's columns are numbered, as their labels may differ only past where they are cut."""
+    if subject.label:
+        return _text(f"#{subject.side} {subject.label}" if subject.side.isdecimal() else subject.label)
+    return subject.title if subject.version else f"draft {subject.digest[:6]}"
+
+
 def _when(moment: datetime) -> Markup:
     moment = moment.astimezone(UTC)
     return Markup('<time datetime="{}">{} UTC</time>').format(moment.isoformat(timespec="seconds"), f"{moment:%F %R}")
@@ -55,6 +63,7 @@ def _environment() -> Environment:
     environment.filters |= {each.__name__: each for each in (percent, points, milliseconds, shortened)}
     environment.filters["dollars"] = lambda cost: dollars(float(f"{cost:.3g}") if cost and cost < 1 else cost)
     environment.filters |= {"text": _text, "when": _when, "assertion": describe_assertion, "number": "{:,}".format}
+    environment.filters["column"] = _column
     environment.filters["shortest_first"] = lambda texts: sorted(texts, key=len)
     environment.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False, default=vars)
     return environment
