@@ -139,6 +139,7 @@ def test_runs_of_a_config_and_of_a_working_file_open(sqlite, model, visitor):
     assert "no assertion" in admin.get("/runs/1") and "expected" in admin.get("/runs/1/case")
     assert "Case #1 [echo] What's <b> & {{ q }}?" in admin.get("/runs/1")
     assert "draft" in admin.get("/runs/2") and "fail c2" in admin.get("/runs/2/case?id=c2")
+    assert "/prompts/support" not in admin.page
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,11 @@ from starlette.responses import Response
 from promptward.content.prompt import Prompt
 from promptward.content.suite import Case
 from promptward.errors import InvalidInput, NotFound
+from promptward.registry import Registry
 from promptward.results.examples import steps_in
 from promptward.results.grid import MARKS
 from promptward.results.reports import EvalReport, GateReport
+from promptward.results.runs import Run
 from promptward.results.samples import Sample
 from promptward_evals.graders.tool_calls import calls_in
 from promptward_evals.reports.gate import acceptances_offered, advice_lines, verdict_sentence
@@ -20,6 +22,15 @@ from promptward_evals.running.targets import request_for
 from promptward_server.pages.charts import bounds_bar
 from promptward_server.pages.releases import is_current
 from promptward_server.pages.visits import PAGE, Page, Paging, Visit
+
+
+def _prompt_of(registry: Registry, run: Run) -> str | None:
+    """A config, a check or a try-out can be of a prompt that has no version, and so no pages."""
+    try:
+        registry.list_versions(run.name, most=0)
+    except NotFound:
+        return None
+    return None if run.from_config else run.name
 
 
 def runs(visit: Visit) -> Response:
@@ -43,7 +54,7 @@ def run(visit: Visit) -> Response:
     )
     return visit.show(
         "run.html",
-        name=None if record.from_config else record.name,
+        name=_prompt_of(registry, record),
         run=record,
         suite=suite_title(record),
         report=report,
@@ -84,7 +95,7 @@ def case(visit: Visit) -> Response:
         repeats[sample.phase, sample.repeat][sample.side] = sample
     return visit.show(
         "parts/case.html" if visit.wants_a_part else "case.html",
-        name=None if record.from_config else record.name,
+        name=_prompt_of(registry, record),
         run=record,
         case=suite.by_id[case_id],
         has_target=bool(suite.target),
