@@ -99,6 +99,7 @@ def case(visit: Visit) -> Response:
         run=record,
         case=suite.by_id[case_id],
         has_target=bool(suite.target),
+        judge_only_advises=bool(suite.standing and not suite.standing.decides and not record.from_config),
         requests=[_request(each, suite.by_id[case_id]) for each in registry.read_run_prompts(run_id)],
         repeats=repeats,
         calls_of=_calls,
