@@ -204,3 +204,13 @@ def test_an_alert_is_dismissed_with_a_reason(served, model, visitor):
     assert "Roll back" in editor.get("/monitor/support")
     assert "dismissed by an-editor, a test" in editor.submit("/dismiss", reason="a test")
     served.run("monitor", "support")
+
+
+def test_a_verdict_says_what_accepting_skipped_and_that_it_begins_a_canary(sqlite, model, visitor):
+    judging.serve(model)
+    judging.approve(sqlite, required=["c5"])
+    sqlite.run("promote", "support", sqlite.push("c7 c8 c9"), "--accept", "code", "--reason", "No labels yet")
+    sqlite.run("promote", "support", sqlite.push("c0"), "--canary", 10, code=1)
+    reviewer = visitor("reviewer")
+    assert "judged assertions were skipped: c5" in reviewer.get("/runs/1")
+    assert "on 10% of production" in (page := reviewer.get("/runs/2")) and "Accept and begin a 10% canary" in page
