@@ -74,6 +74,7 @@ def prompt(visit: Visit) -> Response:
         paging=Paging(start, len(page), len(entries) > start + PAGE),
         versions=[each for each in versions[:VERSIONS_OFFERED] if not each.archived],
         labels=labels,
+        arrivals={label: trail([each for each in events if each.label == label]).arrival for label in labels},
         can_go_back={label for label in labels if way_back(events, label)},
         prompt=registry.fetch(name, version=shown).prompt,
         approval=approval,

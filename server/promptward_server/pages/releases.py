@@ -100,6 +100,7 @@ def confirm_rollback(visit: Visit) -> Response:
         target=target,
         choices=choices,
         is_a_canary=is_a_canary,
+        is_protected=label in registry.list_protected(),
         warnings=() if is_a_canary else then.breaks_callers_of(now),
         diffs=word_diffs(differences(now.body(), then.body())),
     )
