@@ -187,3 +187,18 @@ def test_every_page_fits_a_phone_in_the_dark_and_names_its_controls(server, mode
     press(page, "Switch between light and dark")
     page.reload()
     expect(page.locator("body")).to_have_css("background-color", "rgb(246, 247, 249)")
+
+
+def test_a_double_click_acts_once(served, model, browse):
+    served.approve()
+    served.release("c9")
+    (page := browse("editor")).goto("/runs/1")
+    page.locator("[data-row]").first.dblclick(position={"x": 2, "y": 2})
+    expect(page.locator("dialog h2")).to_be_visible()
+    page.goto("/edit/support")
+    page.get_by_label("Message 1", exact=True).fill("fail none")
+    page.get_by_role("button", name="Try 10 cases").dblclick()
+    expect(page.locator("#tried")).to_contain_text("1 fixed")
+    assert len(served.json("runs")) == 2
+    page.get_by_role("button", name="Save as a new version").dblclick(delay=30)
+    sees(page, "Saved as a new version")

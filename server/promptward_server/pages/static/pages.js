@@ -74,7 +74,7 @@ function setUpMatrix(drawer) {
   }
   document.addEventListener("click", (event) => {
     const link = event.target.closest("[data-opens]");
-    if (event.target === drawer) drawer.close();
+    if (event.target === drawer && event.detail < 2) drawer.close();
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
     go(rows.indexOf(one("[data-row]", link.closest("tr"))), true);
@@ -159,7 +159,10 @@ function setUpDeck(deck) {
   show(0);
 }
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", (event) => {
+  const { target } = event;
+  // A double click would send a form twice, and show only that the second did nothing.
+  if (event.detail > 1 && target.closest("button")?.form?.getAttribute("method") === "post") event.preventDefault();
   if (target.matches("[data-back]")) history.back();
   if (target.matches("[data-copy]")) {
     navigator.clipboard.writeText(target.previousElementSibling.textContent).then(() => (target.textContent = "Copied"));
