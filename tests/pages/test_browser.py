@@ -202,3 +202,21 @@ def test_a_double_click_acts_once(served, model, browse):
     assert len(served.json("runs")) == 2
     page.get_by_role("button", name="Save as a new version").dblclick(delay=30)
     sees(page, "Saved as a new version")
+
+
+def test_saving_while_the_server_is_down_keeps_the_edit(sqlite, browse):
+    sqlite.push()
+    (page := browse("editor")).goto("/edit/support")
+    page.get_by_label("Message 1", exact=True).fill("An hour's work")
+    press(page, "Add a message")
+    page.get_by_label("Message 3", exact=True).fill("More")
+    page.context.set_offline(True)
+    press(page, "Save as a new version")
+    expect(page.locator("#unsent")).to_contain_text("cannot be reached")
+    page.context.set_offline(False)
+    press(page, "Save as a new version")
+    sees(page, "Saved as a new version")
+    assert [each["content"] for each in sqlite.json("get", "support", "v2")["messages"]][::2] == [
+        "An hour's work",
+        "More",
+    ]

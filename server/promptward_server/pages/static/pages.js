@@ -91,6 +91,7 @@ function setUpEditor(form) {
   let unsaved = "unsaved" in form.dataset;
   let timer;
   let latest;
+  let sending;
   async function preview() {
     const turn = (latest = Symbol());
     const { nodes } = await fetchPart(address, fieldsOf(form, { do: "preview" }));
@@ -101,6 +102,16 @@ function setUpEditor(form) {
       one("#values").replaceWith(values);
     }
     one("#rendered").replaceChildren(...(rendered ?? nodes).childNodes);
+  }
+  // The page is left only for a server that answers, since the browser's error page would take the edits with it.
+  async function send(button) {
+    const { status, nodes } = await fetchPart(address, fieldsOf(form, { do: "preview" }));
+    const isDown = status >= 500;
+    one("#unsent").replaceChildren(isDown ? nodes : "");
+    one("#unsent").hidden = !isDown;
+    if (isDown) return one("#unsent").scrollIntoView({ block: "nearest" });
+    form.requestSubmit((sending = button));
+    sending = null;
   }
   form.addEventListener("input", (event) => {
     unsaved ||= !event.target.closest("#values") && event.target.name !== "case";
@@ -114,9 +125,10 @@ function setUpEditor(form) {
   });
   form.addEventListener("submit", (event) => {
     const button = event.submitter;
-    if (button.value !== "preview" && !("try" in button.dataset)) return void (unsaved = false);
+    if (button === sending) return void (unsaved = false);
     event.preventDefault();
     if (button.value === "preview") return preview();
+    if (!("try" in button.dataset)) return send(button);
     const tried = one("#tried");
     tried.hidden = false;
     tried.scrollIntoView({ block: "nearest" });
