@@ -1,6 +1,7 @@
 """Bringing a version from the pages back into the files, and what a file that is out of date may do."""
 
 import pytest
+import yaml
 
 from promptward.content.draft import Draft
 from promptward.content.names import Kind
@@ -113,3 +114,94 @@ def test_pull_into_other_kinds_of_file(sqlite):
     assert "not the prompt" in sqlite.run("pull", "support", "--file", "other.yaml", "--force", code=2).err
     assert sqlite.json("pull", "team/greet")["file"] == "prompts/team/greet.yaml"
     assert sqlite.run("push", "prompts/team/greet.yaml").out == "team/greet v1\n"
+
+
+COMMENTED = """\
+---
+model:   echo   # keyless
+messages:
+  # The rules.
+  - role: system
+    content: |  # from legal
+        Be brief.
+
+  # The example.
+  - role: user
+    content: 'Hi'  # greeting
+  # The question.
+  - {role: user, content: "{{ q }}"}
+
+# Tuned.
+params:
+    stop: [END,  # ours
+           FIN]
+"""
+RULES, EXAMPLE, QUESTION = (
+    {"role": role, "content": content}
+    for role, content in (("system", "Be brief.\n"), ("user", "Hi"), ("user", "{{ q }}"))
+)
+EXAMPLE_LINES = "  # The example.\n  - role: user\n    content: 'Hi'  # greeting\n"
+EDITS = {
+    "a block": (
+        {"messages": [RULES | {"content": "Be kind. \n\tAlways."}, EXAMPLE, QUESTION]},
+        COMMENTED.replace("|  #", "|-  #").replace("Be brief.", "Be kind. \n        \tAlways."),
+    ),
+    "a line that becomes a block": (
+        {"messages": [RULES, EXAMPLE | {"content": "Hi\nthere\n"}, QUESTION]},
+        COMMENTED.replace("'Hi'  # greeting", "|  # greeting\n      Hi\n      there"),
+    ),
+    "a removed message": (
+        {"messages": [RULES, QUESTION]},
+        COMMENTED.replace("  - role: user\n    content: 'Hi'", "").replace("\n\n  # The example", "\n  # The example"),
+    ),
+    "a moved message": (
+        {"messages": [EXAMPLE, RULES, QUESTION]},
+        COMMENTED.replace("\n" + EXAMPLE_LINES, "").replace("messages:\n", "messages:\n\n" + EXAMPLE_LINES),
+    ),
+    "a list in brackets": (
+        {"params": {"stop": ["END"]}},
+        COMMENTED.replace(",  # ours\n           FIN]", "]  # ours"),
+    ),
+    "a removed key": ({"model": None}, COMMENTED.replace("model:   echo   ", "")),
+}
+
+
+def save(document, base=1):
+    with Registry() as registry:
+        registry.push([Draft(Kind.PROMPT, "support", document, base)])
+
+
+@pytest.mark.parametrize(("keys", "expected"), EDITS.values(), ids=EDITS)
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_pull_changes_only_what_was_edited_and_keeps_every_comment(sqlite, keys, expected, mark):
+    sqlite.run("push", sqlite.write(FILE, mark + COMMENTED))
+    save({key: part for key, part in (yaml.safe_load(COMMENTED) | keys).items() if part})
+    sqlite.run("pull", "support")
+    assert text(sqlite) == mark + expected and sqlite.run("push", FILE).out == "support v2\n"
+
+
+def test_pull_follows_the_order_of_keys_that_a_model_sees(sqlite):
+    def document(*names):
+        schema = {"type": "object", "properties": {name: {"type": "string"} for name in names}}
+        described = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
+        return {"template": "x", "params": {"extra_body": {"guided_json": schema}}}, {"response_format": described}
+
+    sqlite.run("push", sqlite.write(FILE, document("answer", "why")[0] | document("answer", "why")[1]))
+    for version, other in ((2, ("answer", "why")), (3, ("why", "answer"))):
+        save(document("why", "answer")[0] | document(*other)[1], version - 1)
+        sqlite.run("pull", "support")
+        assert sqlite.run("push", FILE).out == f"support v{version}\n"
+
+
+def test_a_forced_pull_keeps_the_comments_of_a_file_with_a_mistake(sqlite):
+    sqlite.run("push", sqlite.write(FILE, WRITTEN))
+    sqlite.write(FILE, WRITTEN.replace("temperature", "temprature"))
+    sqlite.run("pull", "support", "--force")
+    assert text(sqlite) == WRITTEN
+
+
+def test_a_comment_does_not_become_part_of_a_new_block(sqlite):
+    sqlite.run("push", sqlite.write(FILE, "template: Hi\n      # Short on purpose.\nmodel: echo\n"))
+    save({"template": "Hi\nthere\n", "model": "echo"})
+    sqlite.run("pull", "support")
+    assert text(sqlite) == "template: |\n  Hi\n  there\n# Short on purpose.\nmodel: echo\n"

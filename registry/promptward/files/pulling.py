@@ -1,5 +1,6 @@
 """Writes a stored version into the project's files, so that pushing them gives that very version."""
 
+import codecs
 import json
 from contextlib import suppress
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from promptward.content.draft import Content
+from promptward.content.formats import PromptFormat
 from promptward.content.names import Kind
 from promptward.content.sources import source_of
 from promptward.errors import InvalidInput, Refused
@@ -15,7 +17,7 @@ from promptward.files.documents import shown
 from promptward.files.drafts import FOLDERS, DraftFiles, file_for, files_under
 from promptward.files.reading import read_bytes, read_document, read_text
 from promptward.files.writing import write_text
-from promptward.files.yaml_editor import rewritten
+from promptward.files.yaml_editor import rewritings
 from promptward.files.yaml_parser import parse_yaml
 from promptward.files.yaml_writer import as_yaml
 from promptward.project import find_root
@@ -50,7 +52,8 @@ def pull(registry: "Registry", content: Content, path: Path | None, force: bool)
         compare = command("diff", name, shown(path), f"v{content.version}")
         raise Refused(
             f"{shown(path)} has changes that no version holds, and they would be lost. To compare: {compare}\n"
-            f"To store them first: {command('push', shown(path), '--supersede')}. To drop them, add --force."
+            f"To store them first: {command('push', shown(path), '--supersede')}, then "
+            f"{command('pull', name, f'v{content.version}')}. To drop them, add --force."
         )
     pinned: set[str] = set()
 
@@ -62,26 +65,28 @@ def pull(registry: "Registry", content: Content, path: Path | None, force: bool)
         return found
 
     document = {key: part for key, part in source_of(content, registry.read_content, current).items() if key != "name"}
-    is_named = path.stem != name or bool(held and "name" in held.details["source"])
-    text = _text_for(path, {"name": name} | document if is_named else document, keep_layout=held is not None)
-    write_text(path, text, "\r\n" if held and b"\r\n" in read_bytes(path) else "\n")
+    is_named = path.stem != name or "name" in (_value_in(path) or {})
+    text = _text_for(path, {"name": name} | document if is_named else document, _value_in(path) is not None)
+    original = read_bytes(path) if path.is_file() else b""
+    write_text(path, "\ufeff" * original.startswith(codecs.BOM_UTF8) + text, "\r\n" if b"\r\n" in original else "\n")
     return Pulled(name, content.version, shown(path), True, sorted(pinned))
 
 
 def _file_of(name: str) -> Path:
     folder, found = find_root() / FOLDERS[Kind.PROMPT], []
     with suppress(InvalidInput):
-        found = [each for each in files_under([folder]) if each.is_file() and _name_in(each) == name]
+        files = filter(Path.is_file, files_under([folder]))
+        found = [each for each in files if (_value_in(each) or {}).get("name", each.stem) == name]
     if len(found) > 1:
         raise InvalidInput(f"{' and '.join(map(shown, found))} are each called {name!r}. Choose one with --file.")
     return found[0] if found else folder / f"{name}.yaml"
 
 
-def _name_in(path: Path) -> object:
+def _value_in(path: Path) -> dict[str, Any] | None:
     with suppress(InvalidInput):
         if path.suffix.lower() in YAML_SUFFIXES and isinstance(value := read_document(path).value, dict):
-            return value.get("name", path.stem)
-    return path.stem
+            return value
+    return None
 
 
 def _held(registry: "Registry", path: Path, force: bool) -> Content | None:
@@ -105,10 +110,10 @@ def _text_for(path: Path, document: dict[str, Any], keep_layout: bool) -> str:
         return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
     if not keep_layout:
         return as_yaml(document)
-    with suppress(Exception):
-        text = rewritten(read_text(path), read_document(path).value, document)
-        written = parse_yaml(text, path).value
-        # The order of a schema's keys is part of the version.
-        if written == document and repr(written.get("response_format")) == repr(document.get("response_format")):
-            return text
+    # As text, because the order of a schema's keys is part of the version.
+    wanted = repr(PromptFormat.read(document).given())
+    for text in rewritings(read_text(path), document):
+        with suppress(InvalidInput):
+            if repr(PromptFormat.read(parse_yaml(text, path).value).given()) == wanted:
+                return text
     raise InvalidInput(f"{shown(path)} cannot be updated as it is laid out. Move it away, and pull again.")

@@ -1,5 +1,6 @@
 """Writes YAML that reads back the same under YAML 1.1 and 1.2."""
 
+import io
 import json
 import re
 from typing import Any
@@ -33,3 +34,11 @@ _Dumper.add_implicit_resolver(
 
 def as_yaml(value: Any) -> str:
     return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+
+
+def on_one_line(value: Any, quote: str | None = None) -> str:
+    """As it can stand inside brackets. A text takes that `quote`, if it is one."""
+    node = _Dumper(io.StringIO(), default_flow_style=True, sort_keys=False).represent_data([value])
+    if quote in ("'", '"') and isinstance(value, str):
+        node.value[0].style = node.value[0].style or quote
+    return str(yaml.serialize(node, Dumper=_Dumper, allow_unicode=True, width=2**31))[1:-2]
