@@ -200,6 +200,35 @@ def test_a_forced_pull_keeps_the_comments_of_a_file_with_a_mistake(sqlite):
     assert text(sqlite) == WRITTEN
 
 
+LONG = "Rules:\nGreet the customer warmly by name, thank them for writing, and apologise at length.\nRefund in 30 days."
+SHORT = "Rules:\nSkip greetings.\nRefund in 30 days."
+
+
+@pytest.mark.parametrize(
+    ("edited", "own", "code"),
+    [
+        pytest.param(SHORT, SHORT.replace("Skip greetings", "Say hello"), 1, id="both rewrote one line"),
+        pytest.param(SHORT.replace("30", "14"), SHORT, 1, id="one of two changes was copied"),
+        pytest.param(SHORT.replace("30", "14"), SHORT.replace("30", "14") + " Sign off.", 0, id="both were copied"),
+        pytest.param("Rules:\nRefund in 30 days.", LONG.replace("warmly", "kindly"), 1, id="a deleted line was edited"),
+        pytest.param(LONG.replace("\n", "\n\n"), LONG + " Sign off.", 1, id="new spacing is lacking"),
+        pytest.param(LONG.replace("\n", "\n\n"), LONG.replace("\n", "\n\n") + " Sign off.", 0, id="it was pulled"),
+    ],
+)
+def test_which_files_lack_an_edit(sqlite, edited, own, code):
+    sqlite.run("push", sqlite.write(FILE, {"template": LONG}))
+    save({"template": edited})
+    sqlite.run("push", sqlite.write(FILE, {"template": own}), code=code)
+
+
+def test_a_prompt_that_was_begun_in_the_pages_is_not_superseded_by_a_namesake(sqlite):
+    save({"template": LONG}, 0)
+    refusal = sqlite.run("push", sqlite.write(FILE, {"template": "Translate {{ q }}"}), code=1).err
+    assert "+Refund in 30 days." in refusal and "v0" not in refusal
+    sqlite.run(*next(line for line in refusal.split("\n") if "prompts pull" in line).split("prompts ")[1].split())
+    assert sqlite.run("push", sqlite.write(FILE, text(sqlite).replace("30", "14"))).out == "support v2\n"
+
+
 def test_a_comment_does_not_become_part_of_a_new_block(sqlite):
     sqlite.run("push", sqlite.write(FILE, "template: Hi\n      # Short on purpose.\nmodel: echo\n"))
     save({"template": "Hi\nthere\n", "model": "echo"})

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 from rapidfuzz.distance import Indel, Levenshtein
@@ -75,7 +76,27 @@ def _by_word(before: str, after: str) -> Iterator[Piece]:
         yield Piece("".join(old[each.src_start : each.src_end]), "".join(new[each.dest_start : each.dest_end]))
 
 
-def distance_between(before: str, after: str) -> int:
-    """The words that one has and the other lacks."""
-    changed = (each for each in _aligned(before, after) if each.before != each.after)
-    return sum(not word.isspace() for each in changed for text in each for word in words_in(text))
+def lacks_edit(text: str, before: str, after: str) -> bool:
+    """Whether it has a changed place as it was before, lacks most of the new words, or is no nearer to the result."""
+    edit, own = _changes(before, after), _changes(text, after)
+    added = _new_words(edit)
+    return bool(
+        edit.items() & own.items()
+        or 2 * len(added & _new_words(own)) > len(added)
+        or (_size(edit) and _size(_changes(before, text)) <= _size(own))
+    )
+
+
+def _changes(before: str, after: str) -> dict[int, Piece]:
+    """By where each begins in `after`."""
+    pieces = pieces_between(before, after)
+    starts = accumulate((len(each.after) for each in pieces), initial=0)
+    return {start: each for start, each in zip(starts, pieces, strict=False) if each.before != each.after}
+
+
+def _new_words(changes: dict[int, Piece]) -> set[int]:
+    return {at + word.start() for at, each in changes.items() for word in _WORD.finditer(each.after) if word[0].strip()}
+
+
+def _size(changes: dict[int, Piece]) -> int:
+    return sum(not word.isspace() for each in changes.values() for text in each for word in words_in(text))

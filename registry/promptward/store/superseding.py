@@ -19,7 +19,7 @@ EDITED_FROM = versions.c.details["edited_from"].as_integer()
 def edits_lacking(session: Session, content: Content, listed: sa.ColumnElement[bool]) -> list[Any]:
     """The `listed` versions from the pages since the last from a file, newest first, unless `content` builds on them.
 
-    A file does not say where it came from. It builds on the newest if it is nearer to that than to its forebears.
+    A file does not say where it came from. It builds on the newest if it has what that changed in each forebear.
     """
     query = sa.select(*versions.c["number", "digest", "actor", "at", "message"], EDITED_FROM.label("base"))
     newest = session.connection.execute(query.where(listed).order_by(versions.c.number.desc()).limit(_EDITS_LOOKED_AT))
@@ -27,19 +27,19 @@ def edits_lacking(session: Session, content: Content, listed: sa.ColumnElement[b
     if not edits or edits[0].digest == content.digest:
         return []
     from promptward.content.diff import body_text
-    from promptward.content.words import distance_between
+    from promptward.content.words import lacks_edit
 
     own = body_text(content.body)
-    distance, *others = (distance_between(body_text(_body(session, content, each)), own) for each in _line_of(edits))
-    return edits if any(other <= distance for other in others) else []
+    edited, *forebears = (body_text(_body(session, content, each)) for each in _line_of(edits))
+    return edits if any(lacks_edit(own, each, edited) for each in forebears) else []
 
 
 def _line_of(edits: list[Any]) -> Iterator[int]:
-    """The newest edit, then each version that it descends from."""
+    """The newest edit, then each version that it descends from. One that was begun in the pages descends from 0."""
     bases, number = {each.number: each.base for each in edits}, edits[0].number
-    while number:
+    while number is not None:
         yield number
-        number = bases.pop(number, 0)
+        number = bases.pop(number, None)
 
 
 def _body(session: Session, content: Content, number: int) -> dict[str, Any]:
@@ -56,13 +56,13 @@ def refusal(session: Session, content: Content, edits: list[Any]) -> Refused:
     shown = [shortened(line, 300) for line in "\n".join(map(difference_text, changes)).split("\n")]
     lines = [f"Nothing was pushed. This would supersede {content.name} v{newest}, which was saved in the web pages:"]
     lines += (one_line(f"  v{each.number} by {each.actor} at {local_time(each.at)}  {each.message}") for each in edits)
-    lines += ["", f"The file lacks this change from v{base} to v{newest}:", *shown[:_LINES_SHOWN]]
-    lines += [f"... for the rest: {command('diff', content.name, f'v{base}', f'v{newest}')}"] * (
-        len(shown) > _LINES_SHOWN
-    )
+    lines += ["", f"The file lacks some or all of this{f' change from v{base}' * bool(base)}:", *shown[:_LINES_SHOWN]]
+    rest = ("diff", content.name, f"v{base}") if base else ("get", content.name)
+    lines += [f"... for the rest: {command(*rest, f'v{newest}')}"] * (len(shown) > _LINES_SHOWN)
     lines += [
         "",
-        f"To bring it into the file: {command('pull', content.name)}",
+        "To keep both, write it into the file and push again.",
+        f"To take v{newest} in place of the file's own edits: {command('pull', content.name, '--force')}",
         "To push all the same, add --supersede.",
     ]
     return Refused(printable("\n".join(line.rstrip() for line in lines)))
