@@ -6,6 +6,7 @@ import yaml
 from promptward.content.draft import Draft
 from promptward.content.names import Kind
 from promptward.registry import Registry
+from promptward.store.imports import SourceVersion
 
 FILE = "prompts/support.yaml"
 WRITTEN = """\
@@ -227,6 +228,14 @@ def test_a_prompt_that_was_begun_in_the_pages_is_not_superseded_by_a_namesake(sq
     assert "+Refund in 30 days." in refusal and "v0" not in refusal
     sqlite.run(*next(line for line in refusal.split("\n") if "prompts pull" in line).split("prompts ")[1].split())
     assert sqlite.run("push", sqlite.write(FILE, text(sqlite).replace("30", "14"))).out == "support v2\n"
+
+
+def test_an_import_goes_on_after_an_edit_in_the_pages(sqlite):
+    versions = [SourceVersion(1, {"template": LONG}), SourceVersion(2, {"template": LONG + " Sign off."})]
+    with Registry() as registry:
+        registry.import_prompt("support", "mlflow", versions[:1], {})
+        save({"template": SHORT})
+        assert [each.version for each in registry.import_prompt("support", "mlflow", versions, {}).versions] == [1, 3]
 
 
 def test_a_comment_does_not_become_part_of_a_new_block(sqlite):

@@ -94,7 +94,7 @@ def _add_versions(session: Session, name: str, versions: Sequence[SourceVersion]
     stored: list[ImportedVersion] = []
     first_with: dict[int, int] = {}
     for position, each in enumerate(versions, 1):
-        pushed = push.run(_as_its_author(session, each), each.drafts(name), each.message)[-1]
+        pushed = push.run(_as_its_author(session, each), each.drafts(name), each.message, supersede=True)[-1]
         twin = first_with.setdefault(pushed.version, each.number)
         if pushed.version == each.number:
             why = None
