@@ -70,6 +70,8 @@ def _parse(source: str) -> nodes.Template:
         raise _syntax_error(error.message, error.lineno) from error
     except RecursionError:
         raise InvalidField(_TOO_DEEP) from None
+    except ValueError:
+        raise InvalidField("the template has a number with too many digits") from None
 
 
 def _walk(root: nodes.Node) -> Iterator[nodes.Node]:
