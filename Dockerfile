@@ -1,9 +1,9 @@
-FROM python:3.11-slim AS build
+FROM python:3.15-slim AS build
 RUN python -m venv --without-pip /opt/promptward
 COPY . /source
 RUN pip --python /opt/promptward/bin/python install --no-cache-dir --constraint /source/constraints.txt /source
 
-FROM python:3.11-slim
+FROM python:3.15-slim
 RUN useradd --uid 10001 --create-home promptward && install --directory --owner promptward /data /project
 COPY --from=build /opt/promptward /opt/promptward
 ENV PATH=/opt/promptward/bin:$PATH PROMPTS_URL=sqlite:////data/registry.db

@@ -30,7 +30,7 @@ simulate: .venv/.dev
 	$(BIN)/python -m benchmarks.calibration_simulation
 	$(BIN)/python -m benchmarks.alert_simulation
 
-# Peers report usage even when told not to, so they run where only loopback exists. Needs Linux, Node 24, wrk and Chromium.
+# Peers report usage even when told not to, so they run where only loopback exists. Needs Linux, Node 26, wrk and Chromium.
 bench: OFFLINE = unshare -rn sh -c 'ip link set lo up && exec "$$@"' - $(BIN)/python -m
 bench: .venv/.dev .peers/node_modules/.bin/promptfoo .peers/mlflow/bin/mlflow .peers/phoenix/bin/phoenix
 	$(BIN)/python -m compileall -q registry evals server cli migrations
@@ -46,24 +46,24 @@ bench: .venv/.dev .peers/node_modules/.bin/promptfoo .peers/mlflow/bin/mlflow .p
 	$(BIN)/python -m benchmarks.installed_size .peers/mlflow
 
 lock:
-	uv pip compile --universal --python-version 3.11 --all-extras --no-header --no-annotate pyproject.toml -o constraints.txt
+	uv pip compile --universal --upgrade --python-version 3.15 --all-extras --no-header --no-annotate pyproject.toml -o constraints.txt
 
 .peers/node_modules/.bin/promptfoo:
 	npm install --no-audit --no-fund --loglevel=error --prefix .peers promptfoo@0.126.0
 
 .peers/langfuse/node_modules:
-	npm install --no-audit --no-fund --loglevel=error --prefix .peers/langfuse @langfuse/client@5.11.1
+	npm install --no-audit --no-fund --loglevel=error --prefix .peers/langfuse @langfuse/client@6.1.0
 
 # Each has an environment of its own, because their dependencies clash with ours.
 .peers/mlflow/bin/mlflow: PEER = mlflow==3.19.0
-.peers/phoenix/bin/phoenix: PEER = arize-phoenix==20.26.1 'opentelemetry-sdk<1.45'
+.peers/phoenix/bin/phoenix: PEER = arize-phoenix==23.6.0
 .peers/schemathesis/bin/schemathesis: PEER = schemathesis==4.32.5
 .peers/mlflow/bin/mlflow .peers/phoenix/bin/phoenix .peers/schemathesis/bin/schemathesis:
 	$(PYTHON) -m venv $(@D)/..
 	$(@D)/pip install --quiet $(PEER)
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "Python 3.15 or later is needed: make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 
 .venv/.dev .venv/.local: .venv/.%: pyproject.toml constraints.txt | $(BIN)/pip

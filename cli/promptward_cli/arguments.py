@@ -2,22 +2,19 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from promptward.content.names import Kind
 from promptward.errors import InvalidInput, PromptwardError
 from promptward.files import names_a_file
+lazy from promptward.files.drafts import read_prompt
+lazy from promptward.project import refuse_other_projects
+lazy from promptward.registry import Registry
 
-if TYPE_CHECKING:
-    from promptward.registry import Registry
 
-
-def open_registry(*to_store: Path) -> "Registry":
-    from promptward.project import refuse_other_projects
-    from promptward.registry import Registry
-
+def open_registry(*to_store: Path) -> Registry:
     refuse_other_projects(to_store)
     return Registry()
 
@@ -37,13 +34,11 @@ def _complete_version(context: typer.Context, incomplete: str) -> list[str]:
     return [word for word in (f"v{each.version}" for each in versions) if word.startswith(incomplete)]
 
 
-def name_and_versions(registry: "Registry", name: str, *versions: str | None) -> tuple[str, list[str]]:
+def name_and_versions(registry: Registry, name: str, *versions: str | None) -> tuple[str, list[str]]:
     """A working file may stand in for the name, and is then the first version."""
     given = [each for each in versions if each is not None]
     if not (names_a_file(name) and Path(name).is_file()):
         return name, given
-    from promptward.files.drafts import read_prompt
-
     return read_prompt(name, registry.read_content).name, [name, *given]
 
 
@@ -59,7 +54,7 @@ def named_values(pairs: list[str] | None) -> dict[str, str]:
 def moment(text: str) -> datetime:
     try:
         return datetime.fromisoformat(text.strip()).astimezone()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InvalidInput(f"{text!r} is not a time. Write it like 2027-01-31T14:05, with an optional zone.") from None
 
 

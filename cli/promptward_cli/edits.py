@@ -6,14 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from promptward.errors import InvalidInput
 from promptward.files.reading import read_bytes, read_text
 from promptward.files.writing import write_text
-
-if TYPE_CHECKING:
-    from promptward_evals.git.repository import Repository
+lazy from promptward_evals.git.repository import Repository
 
 
 def example(path: str, **values: str) -> str:
@@ -33,9 +30,7 @@ class Edits:
     _texts: dict[Path, tuple[str, str, bool]] = field(default_factory=dict)
 
     @cached_property
-    def repository(self) -> "Repository":
-        from promptward_evals.git.repository import Repository
-
+    def repository(self) -> Repository:
         try:
             return Repository.around(next(each for each in (self.root, *self.root.parents) if each.is_dir()))
         except InvalidInput:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from types import FrameType
 from typing import Annotated
+lazy import traceback
 
 import typer
 
@@ -138,8 +139,6 @@ def main() -> None:
         output.discard_rest()
         code = output.PIPE_CLOSED
     except Exception:
-        import traceback
-
         # Python's own exit code, 1, would read as a refusal.
         traceback.print_exc()
         output.note("This is a fault in promptward, not a verdict.")

@@ -3,6 +3,9 @@
 import sys
 import time
 
+lazy from rich import progress
+lazy from rich.console import Console
+
 from promptward.terminal import one_line
 from promptward_cli import output
 from promptward_evals import Progress
@@ -30,9 +33,6 @@ class _Lines(Progress):
 
 class _Bar(_Lines):
     def begin(self, title: str, samples: int) -> None:
-        from rich import progress
-        from rich.console import Console
-
         label = progress.TextColumn("{task.description}", markup=False)
         columns = label, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn()
         self._bar = progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)

@@ -1,33 +1,18 @@
 """Run evals, checks, promotions and calibrations from Python. Each `_async` one is for callers in an event loop."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
 from promptward_evals.evaluation import evaluate, evaluate_async
 from promptward_evals.following import follow, follow_async
 from promptward_evals.linting import lint_suite
 from promptward_evals.promotion import promote, promote_async
 from promptward_evals.running.options import Progress, RunOptions
 from promptward_evals.suites.loading import load_suite
-
-if TYPE_CHECKING:
-    from promptward_evals.checks.baselines import update_baselines, update_baselines_async
-    from promptward_evals.checks.checking import check, check_async
-    from promptward_evals.checks.nightly import nightly, nightly_async
-    from promptward_evals.judge.calibrating import calibrate, calibrate_async
-    from promptward_evals.production.checking import check_outputs, check_outputs_async
-    from promptward_evals.production.learning import add_case, add_case_async
-    from promptward_evals.production.suggesting import suggest_cases
-
-_ON_DEMAND = {
-    "add_case": "production.learning",
-    "check_outputs": "production.checking",
-    "suggest_cases": "production.suggesting",
-    "calibrate": "judge.calibrating",
-    "check": "checks.checking",
-    "nightly": "checks.nightly",
-    "update_baselines": "checks.baselines",
-}
+lazy from promptward_evals.checks.baselines import update_baselines, update_baselines_async
+lazy from promptward_evals.checks.checking import check, check_async
+lazy from promptward_evals.checks.nightly import nightly, nightly_async
+lazy from promptward_evals.judge.calibrating import calibrate, calibrate_async
+lazy from promptward_evals.production.checking import check_outputs, check_outputs_async
+lazy from promptward_evals.production.learning import add_case, add_case_async
+lazy from promptward_evals.production.suggesting import suggest_cases
 
 __all__ = [
     "Progress",
@@ -54,10 +39,3 @@ __all__ = [
     "update_baselines",
     "update_baselines_async",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    """Most runs need none of these, and should not wait for their modules."""
-    if name not in __all__:
-        raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.{_ON_DEMAND[name.removesuffix('_async')]}"), name)

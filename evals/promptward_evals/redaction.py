@@ -6,10 +6,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 from urllib.parse import quote, quote_plus
-
-T = TypeVar("T")
 
 REDACTED = "[redacted]"
 # A shorter key is a stand-in such as "none", which may well occur in honest text.
@@ -68,17 +66,17 @@ class Secrets:
         return bool(self._printed)
 
     @cached_property
-    def distinctive(self) -> "Secrets":
+    def distinctive(self) -> Secrets:
         """For text that is still to be graded: a password such as `postgres` occurs in honest text too."""
         return Secrets(filter(is_distinctive, self._known))
 
-    def removed_from(self, value: T) -> T:
+    def removed_from[T](self, value: T) -> T:
         """Whatever held no secret is returned as the same object."""
         printed = repr(value) if self._printed else ""
         holds_one = any(form in printed for form in self._printed)
         return _changed(value, self._redact, self.removed_from) if holds_one else value
 
-    def traces_removed_from(self, value: T, source: str) -> T:
+    def traces_removed_from[T](self, value: T, source: str) -> T:
         """For what was made from `source`, where a secret may have been cut short or had its letter case changed."""
         held = [secret for secret in self._known if secret in source]
         parts = {each[start:][:_TRACE] for each in held for start in range(max(len(each) - _TRACE, 0) + 1)}

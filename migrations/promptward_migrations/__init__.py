@@ -1,10 +1,10 @@
 """Schema migrations. Importing this is cheap: Alembic loads only when a database is behind."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from sqlalchemy import Connection
+lazy from alembic import command
+lazy from alembic.config import Config
+lazy from sqlalchemy import Connection
 
 VERSION_TABLE = "promptward_schema"
 
@@ -12,11 +12,8 @@ VERSION_TABLE = "promptward_schema"
 REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007")
 
 
-def upgrade(connection: "Connection") -> None:
+def upgrade(connection: Connection) -> None:
     """Runs inside the caller's transaction, which must hold the write lock."""
-    from alembic import command
-    from alembic.config import Config
-
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     command.upgrade(config, REVISIONS[-1])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+lazy from difflib import get_close_matches
 
 KeyPath = tuple[str | int, ...]
 
@@ -22,7 +23,7 @@ class InvalidField(InvalidInput):
         place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in at).lstrip(".")
         super().__init__(f"{place}: {problem}" if place else problem)
 
-    def under(self, *keys: str | int) -> "InvalidField":
+    def under(self, *keys: str | int) -> InvalidField:
         return InvalidField(self.problem, (*keys, *self.at), self.line)
 
 
@@ -78,8 +79,6 @@ def under(*keys: str | int) -> Iterator[None]:
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing when no choice is close."""
-    from difflib import get_close_matches
-
     folded = {choice.casefold(): choice for choice in choices}
     nearest = get_close_matches(word.casefold(), folded, n=1)
     return f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""

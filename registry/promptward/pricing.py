@@ -46,7 +46,7 @@ def list_price(
             cache_write_1h_tokens=hour_long_cache_writes or None,
         )
         return float(calc_price(usage, model_id, provider_id=provider or None).total_price)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return None
 
 
@@ -69,7 +69,7 @@ def usual_cost(
     if not (rates := _rates(seller_, name, int(time.time()) // _RATES_SECONDS)):
         return None
     counts = 1, input_tokens, output_tokens, *(min(each or 0, input_tokens) for each in cache)
-    return max(0, round(sum(map(mul, rates, counts)), 12))
+    return max(0, round(sum(map(mul, rates, counts, strict=False)), 12))
 
 
 @lru_cache(maxsize=1024)

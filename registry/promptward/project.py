@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from promptward.errors import InvalidField, InvalidInput, did_you_mean
+lazy from promptward.files.reading import read_document
 
 CONFIG_FILE = "prompts.yaml"
 STATE_FOLDER = ".prompts"
@@ -57,8 +58,6 @@ def refuse_other_projects(files: Iterable[Path]) -> None:
 def _configured_url(path: Path) -> str | None:
     if not path.is_file():
         return None
-    from promptward.files.reading import read_document
-
     document = read_document(path)
     with document.locating():
         config = document.value or {}

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, Self, cast
+from typing import IO, Any, Self, cast
 
 from promptward.content.names import LATEST, Kind, is_version, version_number
 from promptward.content.prompt import Prompt
@@ -46,12 +46,14 @@ from promptward.store import (
 from promptward.store.database import Database
 from promptward.store.export_format import check_export
 from promptward.store.monitoring import alerts, intake, online_checks, reading, report, retention, watches
-from promptward.store.operation import Actor, Operation, P, R, Role, Session
+from promptward.store.operation import Actor, Operation, Role, Session
 from promptward.wire import encode
-
-if TYPE_CHECKING:
-    from promptward.files.pulling import Pulled
-    from promptward.store.remote import Remote
+lazy from promptward.files.drafts import DraftFiles, read_prompt
+lazy from promptward.files.pulling import Pulled, pull
+lazy from promptward.monitoring.observations import Batch
+lazy from promptward.store import remote
+lazy from promptward.store.remote import Remote
+lazy from promptward.store.remote_transfer import download, upload
 
 __all__ = ["Actor", "Registry", "Role"]
 
@@ -67,8 +69,6 @@ class Registry:
         self.is_remote = is_a_server(url)
         self.backend: Database | Remote
         if self.is_remote:
-            from promptward.store import remote
-
             self.backend = remote.Remote(url, token)
         else:
             self.backend = Database(url)
@@ -82,7 +82,7 @@ class Registry:
         other._actor = actor
         return other
 
-    def call(self, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+    def call[**P, R](self, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         if not isinstance(self.backend, Database):
             return cast(R, self.backend.call(operation, args, kwargs))
         self._actor.require(operation.role, operation.title)
@@ -208,8 +208,6 @@ class Registry:
         return self.record_body(encode({"observations": list(observations), "ratings": list(ratings)}))
 
     def record_body(self, body: bytes) -> Receipt:
-        from promptward.monitoring.observations import Batch
-
         if isinstance(self.backend, Database):
             return self.take_in([Batch.parse(body)])[0].checked()
         answer = self.backend.connection.report(body)
@@ -218,8 +216,6 @@ class Registry:
     def export(self) -> Generator[bytes]:
         """The whole registry at one moment, in pieces. It raises instead of ending early."""
         if not isinstance(self.backend, Database):
-            from promptward.store.remote_transfer import download
-
             yield from download(self.backend.connection)
             return
         self._actor.require(Role.ADMIN, "export the registry")
@@ -229,8 +225,6 @@ class Registry:
     def import_export(self, file: IO[bytes]) -> transfer.Imported:
         """Loads all of an export into an empty registry, or none of it. The file must be seekable."""
         if not isinstance(self.backend, Database):
-            from promptward.store.remote_transfer import upload
-
             # A server that refuses hangs up, and in the middle of an upload its reason would be lost.
             self.check_empty()
             return upload(self.backend.connection, file)
@@ -241,24 +235,18 @@ class Registry:
 
     def push_files(self, *paths: str | Path, message: str = "", supersede: bool = False) -> list[versions.Pushed]:
         """Pushes files or folders, with the tool and fragment files that they use."""
-        from promptward.files.drafts import DraftFiles
-
         return self.push(DraftFiles(paths, self.read_content).drafts, message, supersede=supersede)
 
     def pull(
         self, name: str, which: int | str = LATEST, *, file: str | Path | None = None, force: bool = False
-    ) -> "Pulled":
+    ) -> Pulled:
         """Writes a version, or a label's, into the prompt's file. Only `force` drops edits that no version holds."""
-        from promptward.files.pulling import pull
-
         version = version_number(which) if is_version(str(which)) else self.fetch(name, label=str(which)).prompt.version
         return pull(self, self.read_content(Kind.PROMPT, name, version), Path(file) if file else None, force)
 
     def find_prompt(self, name: str, which: int | str | Path = LATEST) -> Prompt:
         """`which` is a version, a label or a working file."""
         if isinstance(which, Path) or names_a_file(which):
-            from promptward.files.drafts import read_prompt
-
             prompt = read_prompt(str(which), self.read_content)
             if prompt.name != name:
                 raise InvalidInput(f"{which} holds the prompt {prompt.name!r}, not {name!r}.")
@@ -285,10 +273,10 @@ def local_user() -> str:
         )
         if name := git.stdout.strip():
             return name
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         pass
     try:
         return getpass.getuser()
-    except (KeyError, OSError):
+    except KeyError, OSError:
         # A container may run under a user id that has no name.
         return "unknown"

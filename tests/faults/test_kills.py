@@ -84,7 +84,9 @@ class Writers:
             writer.result()
 
     def check(self, registry):
-        assert {each: registry.fetch("busy", version=each).prompt.render().text for each in self.versions} == self.versions
+        assert {
+            each: registry.fetch("busy", version=each).prompt.render().text for each in self.versions
+        } == self.versions
         history = registry.history("busy")
         assert [move for move in self.moves if move not in history] == []
         stored = registry.list_observations("busy", most=10_000)

@@ -188,14 +188,16 @@ def test_templates(registry, source, value):
 
 # Calls that are too old are not kept.
 NOW = int(time.time())
-OBSERVATIONS = yaml.safe_load("""
+OBSERVATIONS = yaml.safe_load(
+    """
 observations:
   - {id: a, prompt: support, version: 1, at: $now, label: production, keyed: true, latency_ms: 1,
      first_token_ms: 1, input_tokens: 9, output_tokens: 1, cached_tokens: 2, cost: null, model: gpt-4o-mini,
      finish_reason: stop, error: null, tags: [t], trace_id: t, keep_days: 1, inputs: {q: a}, output: b,
      tool_calls: [{id: c}], context: [d], scores: {good: 1}}
 ratings: [{id: a, scores: {good: 0.5}}]
-""".replace("$now", str(NOW)))
+""".replace("$now", str(NOW))
+)
 ATTRIBUTES = yaml.safe_load("""
 gen_ai.prompt.name: support
 gen_ai.prompt.version: 1

@@ -9,6 +9,10 @@ from promptward.terminal import a_few, command, count, one_line, shortened
 from promptward_cli import output
 from promptward_cli.arguments import Json, Name, OptionalVersion, SuiteFile, VersionOption, named_values, open_registry
 from promptward_cli.commands.observations import inputs_line, outcome
+lazy from promptward_evals import add_case, suggest_cases
+lazy from promptward_evals.linting import lint_suite, project_suites
+lazy from promptward_evals.probes.writing import add_probes
+lazy from promptward_evals.production.proposing import pull_cases
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -25,8 +29,6 @@ def lint(
     as_json: Json = False,
 ) -> None:
     """Check suites for faults that stop approval, and note what their cases leave out. Exits 2 on a fault."""
-    from promptward_evals.linting import lint_suite, project_suites
-
     registry = open_registry()
     results = [lint_suite(each, registry=registry) for each in suites or project_suites()]
     lines = []
@@ -51,8 +53,6 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Append an observed call's inputs to the suite's file, as a case."""
-    from promptward_evals import add_case
-
     values, registry = named_values(pairs), open_registry()
     added = add_case(
         suite, observation, assertions or (), case_id=case_id, values=values, required=required, registry=registry
@@ -70,8 +70,6 @@ def add(
 @app.command()
 def pull(suite: SuiteFile, version: OptionalVersion = None, as_json: Json = False) -> None:
     """Append the cases that were proposed in the web pages to the suite's file. The default is the approved suite's."""
-    from promptward_evals.production.proposing import pull_cases
-
     pulled = pull_cases(suite, optional_version(version), registry=open_registry())
     added = f"Added {count(len(pulled.cases), 'case')} of suite v{pulled.suite} to {pulled.file}: {a_few(pulled.cases)}"
     nothing = f"{pulled.file} has every case that suite v{pulled.suite} took from an observation."
@@ -87,8 +85,6 @@ def suggest(
     as_json: Json = False,
 ) -> None:
     """List the worst recent calls, without near-duplicates of each other or of the suite's cases."""
-    from promptward_evals import suggest_cases
-
     found, lines = suggest_cases(name, days=days, version=version, most=limit, registry=open_registry()), []
     for each in found:
         seen = each.observation
@@ -119,8 +115,6 @@ def probe(
     as_json: Json = False,
 ) -> None:
     """Write harmless starter attacks under `adversarial:` in the suite's file."""
-    from promptward_evals.probes.writing import add_probes
-
     probed = add_probes(suite, variable, context=context, registry=open_registry())
     lines = [f"Added {count(len(probed.added), 'adversarial case')} to {probed.file}."]
     lines += [f"It already had {len(probed.kept)}."] * bool(probed.kept)

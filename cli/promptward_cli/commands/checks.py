@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -13,9 +13,13 @@ from promptward.errors import InvalidInput, PromptwardError
 from promptward_cli import output
 from promptward_cli.arguments import Json
 from promptward_cli.commands.evals import Concurrency, EnvFiles, MaxCalls, Timeout, run_options
-
-if TYPE_CHECKING:
-    from promptward_evals.checks.results import CheckReport
+lazy from promptward.files.writing import check_writable, write_text
+lazy from promptward_evals import update_baselines
+lazy from promptward_evals.checks.results import EXIT_CODES, CheckReport, gravest
+lazy from promptward_evals.checks.trees import in_the_project
+lazy from promptward_evals.reports.check import check_text, closing_lines, headline
+lazy from promptward_evals.reports.history import baselines_text, nightly_headline, nightly_text
+lazy from promptward_evals.reports.junit import check_junit
 
 baseline = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Store a version's results for `check`.")
 
@@ -57,14 +61,12 @@ def check(
     Only the suites that the change can affect are run.
     """
     from promptward_evals import check
-    from promptward_evals.checks.trees import in_the_project
-    from promptward_evals.reports.check import check_text
 
     if hook and (junit or markdown or as_json):
         raise InvalidInput("--hook has its own output, so it takes no --junit, --markdown or --json.")
     (junit, markdown), history = _outputs(junit, markdown), history and history.absolute()
 
-    def checked() -> "CheckReport":
+    def checked() -> CheckReport:
         asked: dict[str, Any] = {"base": base, "cases": cases or (), "history": history, "hand_off": hand_off}
         options = run_options(context.params)
         with in_the_project(names or ()) as chosen:
@@ -75,33 +77,24 @@ def check(
     report = checked()
     output.present(as_json, _check_json(report), lambda: check_text(report))
     if junit:
-        from promptward.files.writing import write_text
-        from promptward_evals.reports.junit import check_junit
-
         write_text(junit, check_junit(report))
     _write_markdown(markdown, lambda reports: reports.check_markdown(report))
     raise typer.Exit(report.exit_code)
 
 
 def _outputs(*files: Path | None) -> list[Path | None]:
-    from promptward.files.writing import check_writable
-
     for file in filter(None, files):
         check_writable(file)
     return [file and file.absolute() for file in files]
 
 
-def _check_json(report: "CheckReport") -> dict[str, Any]:
-    from promptward_evals.reports.check import closing_lines, headline
-
+def _check_json(report: CheckReport) -> dict[str, Any]:
     summary = {"outcome": report.outcome, "summary": headline(report), "advice": closing_lines(report)}
     return summary | vars(report)
 
 
-def _as_a_stop_hook(checked: Callable[[], "CheckReport"]) -> int:
+def _as_a_stop_hook(checked: Callable[[], CheckReport]) -> int:
     """A regression holds the agent until the hand-off. Bad input holds it once, as it may not be the agent's."""
-    from promptward_evals.reports.check import check_text, closing_lines, headline
-
     held_before = _was_held_before()
     try:
         report = checked()
@@ -125,14 +118,13 @@ def _as_a_stop_hook(checked: Callable[[], "CheckReport"]) -> int:
 def _was_held_before() -> bool:
     try:
         return not sys.stdin.isatty() and json.load(sys.stdin)["stop_hook_active"] is True
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return False
 
 
 def _write_markdown(file: Path | None, render: Callable[[Any], str]) -> None:
     if not ((summary := os.environ.get("GITHUB_STEP_SUMMARY")) or file):
         return
-    from promptward.files.writing import write_text
     from promptward_evals.reports import markdown
 
     text = render(markdown)
@@ -160,8 +152,6 @@ def nightly(
 ) -> None:
     """Run the base branch's versions and record each case's results. Exits 1 if one got worse unchanged."""
     from promptward_evals import nightly
-    from promptward_evals.checks.trees import in_the_project
-    from promptward_evals.reports.history import nightly_headline, nightly_text
 
     options, (markdown, history) = run_options(context.params), _outputs(markdown, history)
     with in_the_project(names or ()) as chosen:
@@ -183,11 +173,6 @@ def update(
     as_json: Json = False,
 ) -> None:
     """Run each case 12 times on the working prompt, and write the counts beside its suite."""
-    from promptward_evals import update_baselines
-    from promptward_evals.checks.results import EXIT_CODES, gravest
-    from promptward_evals.checks.trees import in_the_project
-    from promptward_evals.reports.history import baselines_text
-
     options = run_options(context.params)
     with in_the_project(names or ()) as chosen:
         updates = update_baselines(chosen, options=options)

@@ -1,16 +1,16 @@
 """The command that compares two versions."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from promptward.content.names import LATEST, PRODUCTION, Kind, optional_version
 from promptward.errors import InvalidInput, NotFound
 from promptward.files import names_a_file
 from promptward_cli import output
 from promptward_cli.arguments import Json, Name, OfKind, Reference, name_and_versions, open_registry
-
-if TYPE_CHECKING:
-    from promptward.registry import Registry
+lazy from promptward.content.diff import difference_text, differences
+lazy from promptward.files.drafts import DraftFiles
+lazy from promptward.registry import Registry
 
 _Side = tuple[int | None, dict[str, Any]]
 
@@ -19,8 +19,6 @@ def diff(
     name: Name, old: Reference = None, new: Reference = None, kind: OfKind = Kind.PROMPT, as_json: Json = False
 ) -> None:
     """Compare text, tools and parameters. One version alone, by default the latest, is compared with production."""
-    from promptward.content.diff import difference_text, differences
-
     if kind == Kind.SUITE:
         raise InvalidInput("Run: prompts suite diff FILE")
     registry = open_registry()
@@ -39,7 +37,7 @@ def diff(
     )
 
 
-def _starting_point(registry: "Registry", kind: Kind, name: str, version: int | None) -> _Side:
+def _starting_point(registry: Registry, kind: Kind, name: str, version: int | None) -> _Side:
     """Production, or without one the version before."""
     if kind == Kind.PROMPT:
         with suppress(NotFound):
@@ -47,13 +45,11 @@ def _starting_point(registry: "Registry", kind: Kind, name: str, version: int | 
     return _side(registry, kind, name, str(max(version - 1, 1)) if version else LATEST)
 
 
-def _side(registry: "Registry", kind: Kind, name: str, which: str) -> _Side:
+def _side(registry: Registry, kind: Kind, name: str, which: str) -> _Side:
     if kind == Kind.PROMPT:
         prompt = registry.find_prompt(name, which)
         return prompt.version, prompt.body()
     if names_a_file(which):
-        from promptward.files.drafts import DraftFiles
-
         content = DraftFiles([which], registry.read_content).given[0]
         if (content.kind, content.name) != (kind, name):
             raise InvalidInput(f"{which} holds the {content.kind} {content.name!r}, not the {kind} {name!r}.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -23,10 +23,13 @@ from promptward_cli.arguments import (
     open_registry,
 )
 from promptward_cli.commands import promptfoo
-
-if TYPE_CHECKING:
-    from promptward.results.reports import EvalReport, GateReport
-    from promptward_evals import RunOptions
+lazy from promptward.content.canary import check_percent
+lazy from promptward.results.reports import EvalReport, GateReport
+lazy from promptward_cli.progress import terminal_progress
+lazy from promptward_evals import RunOptions
+lazy from promptward_evals.environment import load_env_files
+lazy from promptward_evals.reports.gate import gate_text, next_steps, verdict_sentence
+lazy from promptward_evals.reports.matrix import matrix_text
 
 Concurrency = Annotated[
     int | None,
@@ -44,16 +47,11 @@ EnvFiles = Annotated[
 
 
 def load_environment(files: list[str] | None) -> None:
-    from promptward_evals.environment import load_env_files
-
     load_env_files([Path(name) for each in files or () for name in each.split(",")], override=True)
 
 
-def run_options(given: Mapping[str, Any]) -> "RunOptions":
+def run_options(given: Mapping[str, Any]) -> RunOptions:
     """From the options that the commands which call models share. It loads their environment too."""
-    from promptward_cli.progress import terminal_progress
-    from promptward_evals import RunOptions
-
     load_environment(given["env_files"])
     names = ("concurrency", "timeout", "max_calls", "stream")
     return RunOptions(
@@ -61,12 +59,8 @@ def run_options(given: Mapping[str, Any]) -> "RunOptions":
     )
 
 
-def describe(report: "GateReport | EvalReport", all_rows: bool = False) -> tuple[dict[str, Any], str]:
+def describe(report: GateReport | EvalReport, all_rows: bool = False) -> tuple[dict[str, Any], str]:
     """A report for `--json`, and for people."""
-    from promptward.results.reports import EvalReport
-    from promptward_evals.reports.gate import gate_text, next_steps, verdict_sentence
-    from promptward_evals.reports.matrix import matrix_text
-
     if isinstance(report, EvalReport):
         return vars(report), matrix_text(report, all_rows=all_rows)
     summary = {
@@ -168,7 +162,6 @@ def promote(
     as_json: Json = False,
 ) -> None:
     """Run the gate against the live version, and move the label only if this one passes."""
-    from promptward.content.canary import check_percent
     from promptward_evals import promote
 
     options, registry, number = run_options(context.params), open_registry(), version_number(version)
@@ -195,7 +188,7 @@ def promote(
     return _present_verdict(report, registry.location, as_json)
 
 
-def _present_verdict(report: "GateReport", location: str, as_json: bool) -> None:
+def _present_verdict(report: GateReport, location: str, as_json: bool) -> None:
     data, text = describe(report)
     output.present(as_json, data | {"registry": location}, text + f"\nRegistry: {location}" * report.released)
     raise typer.Exit({"passed": 0, "refused": output.REFUSED, "withheld": output.WITHHELD}[report.verdict.outcome])
@@ -220,7 +213,6 @@ def follow(
             for each in found
         )
         return output.present(as_json, found, lambda: table(["request", "when", "version", "label", "who"], rows))
-    from promptward_cli.progress import terminal_progress
     from promptward_evals import follow
 
     return _present_verdict(

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -12,11 +12,12 @@ from promptward.terminal import command, count, one_line
 from promptward_cli import output
 from promptward_cli.arguments import Json, SuiteFile, open_registry
 from promptward_cli.commands.evals import Concurrency, EnvFiles, MaxCalls, Timeout, run_options
-
-if TYPE_CHECKING:
-    from promptward.results.examples import Example
-    from promptward_evals.judge.calibrating import Measurement
-    from promptward_evals.judge.labelling import JudgedSuite
+lazy from promptward.files.yaml_parser import parse_yaml
+lazy from promptward.results.examples import Example
+lazy from promptward_evals.judge.calibrating import Measurement
+lazy from promptward_evals.judge.label_files import read_labels, write_for_labelling
+lazy from promptward_evals.judge.labelling import JudgedSuite
+lazy from promptward_evals.reports.judge import calibration_text, example_text, labels_line
 
 app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Label outputs, and calibrate a suite's judge against them."
@@ -38,10 +39,6 @@ def label(
     as_json: Json = False,
 ) -> None:
     """Show stored outputs without the judge's grade, and record whether each passes."""
-    from promptward_evals.judge.label_files import read_labels, write_for_labelling
-    from promptward_evals.judge.labelling import JudgedSuite
-    from promptward_evals.reports.judge import labels_line
-
     if source and export:
         raise InvalidInput("Give --import or --export, not both.")
     own, following = JudgedSuite(suite, open_registry()), command("judge", "calibrate", suite)
@@ -69,10 +66,8 @@ def label(
     )
 
 
-def _ask_about(examples: "list[Example]", own: "JudgedSuite") -> int:
+def _ask_about(examples: list[Example], own: JudgedSuite) -> int:
     """Each label is stored as it is given, so that stopping loses none."""
-    from promptward_evals.reports.judge import example_text
-
     index, labelled = 0, set[int]()
     while index < len(examples):
         example = examples[index]
@@ -111,7 +106,6 @@ def calibrate(
 ) -> None:
     """Measure the judge on the labelled outputs, and write the result beside the suite. Exits 1 if it falls short."""
     from promptward_evals import calibrate
-    from promptward_evals.reports.judge import calibration_text
 
     options, others = run_options(context.params), list(map(_setup, compare or ()))
     report = calibrate(suite, others, registry=open_registry(), options=options)
@@ -121,14 +115,12 @@ def calibrate(
 
 
 def _setup(text: str) -> Any:
-    from promptward.files.yaml_parser import parse_yaml
-
     if text == "thinking":
         return {"thinking": True}
     return parse_yaml(text, Path("--compare")).value if text.lstrip().startswith("{") else text
 
 
-def _described(measurement: "Measurement") -> dict[str, Any]:
+def _described(measurement: Measurement) -> dict[str, Any]:
     calibration = measurement.calibration
     agreements = {"passes": calibration.passes, "failures": calibration.failures}
     return {

@@ -1,6 +1,6 @@
 """Commands that move labels without the gate, and that show how labels moved."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -18,12 +18,10 @@ from promptward_cli.arguments import (
     moment,
     open_registry,
 )
-
-if TYPE_CHECKING:
-    from promptward.store.labels import LabelEvent
+lazy from promptward.store.labels import LabelEvent
 
 
-def _change(event: "LabelEvent") -> str:
+def _change(event: LabelEvent) -> str:
     if event.canary_version:
         return f"v{event.to_version}, and v{event.canary_version} for {event.canary_percent:g}%"
     if event.action == "abort":
@@ -31,7 +29,7 @@ def _change(event: "LabelEvent") -> str:
     return " -> ".join(f"v{version}" if version else "unset" for version in (event.from_version, event.to_version))
 
 
-def moved(event: "LabelEvent", registry: str) -> str:
+def moved(event: LabelEvent, registry: str) -> str:
     return f"{event.name} {event.label}: {_change(event)}\nRegistry: {registry}"
 
 

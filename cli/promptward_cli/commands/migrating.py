@@ -1,7 +1,7 @@
 """Commands that bring prompts over from another registry."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -9,9 +9,7 @@ from promptward.errors import InvalidInput
 from promptward.terminal import a_few, count, one_line
 from promptward_cli import output
 from promptward_cli.arguments import Json, open_registry
-
-if TYPE_CHECKING:
-    from promptward_evals.moving_in import Langfuse, MLflow, PromptReport
+lazy from promptward_evals.moving_in import ImportOptions, Langfuse, MLflow, PromptReport, import_prompts
 
 app = typer.Typer()
 
@@ -33,8 +31,6 @@ def import_mlflow(
 
     Credentials come from MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN.
     """
-    from promptward_evals.moving_in import MLflow
-
     _import(MLflow(url), provider, rename or [], dry_run, as_json)
 
 
@@ -46,21 +42,15 @@ def import_langfuse(
 
     Credentials come from LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY.
     """
-    from promptward_evals.moving_in import Langfuse
-
     _import(Langfuse(url), provider, rename or [], dry_run, as_json)
 
 
-def _import(
-    source: "Langfuse | MLflow", provider: str | None, renames: list[str], dry_run: bool, as_json: bool
-) -> None:
-    from promptward_evals.moving_in import ImportOptions, import_prompts
-
+def _import(source: Langfuse | MLflow, provider: str | None, renames: list[str], dry_run: bool, as_json: bool) -> None:
     if any("=" not in each for each in renames):
         raise InvalidInput("Write --rename like 'Their name=our-name'.")
     registry, names = open_registry(), {theirs: ours for theirs, _, ours in (each.rpartition("=") for each in renames)}
 
-    def show(report: "PromptReport") -> None:
+    def show(report: PromptReport) -> None:
         if not as_json:
             output.write("".join(f"{one_line(line)}\n" for line in _lines(report)))
 
@@ -73,7 +63,7 @@ def _import(
         raise typer.Exit(output.REFUSED)
 
 
-def _lines(report: "PromptReport") -> Iterator[str]:
+def _lines(report: PromptReport) -> Iterator[str]:
     new = sum(each.new for each in report.versions)
     changes = [count(new, "new version")] * bool(new)
     changes += [f"{each.label} -> v{each.version}" for each in report.labels if each.moved]
@@ -90,7 +80,7 @@ def _lines(report: "PromptReport") -> Iterator[str]:
             yield f"  {heading} {a_few([f'v{number}' for number in note.source_versions])}: {note.text}"
 
 
-def _summary(reports: "list[PromptReport]", dry_run: bool) -> str:
+def _summary(reports: list[PromptReport], dry_run: bool) -> str:
     new = sum(version.new for each in reports for version in each.versions)
     labels = [label for each in reports for label in each.labels]
     behind = sum(len(note.source_versions) for each in reports for note in each.left_behind)

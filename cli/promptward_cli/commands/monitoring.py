@@ -1,6 +1,6 @@
 """Commands that show how versions do in production, and that end canaries."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,9 +11,9 @@ from promptward_cli import output
 from promptward_cli.arguments import Json, Label, OptionalName, Reason, VersionOption, open_registry
 from promptward_cli.commands.evals import EnvFiles, load_environment
 from promptward_cli.commands.labels import moved
-
-if TYPE_CHECKING:
-    from promptward.registry import Registry
+lazy from promptward.monitoring.text import alert_lines, monitor_text
+lazy from promptward.registry import Registry
+lazy from promptward_evals.production.checking import check_outputs
 
 canary = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="End a canary. `promote --canary` begins one.")
 
@@ -34,8 +34,6 @@ def monitor(
 
     Without a name, list the open alerts of all prompts.
     """
-    from promptward.monitoring.text import alert_lines, monitor_text
-
     registry = open_registry()
     if name is None:
         if version or tag or check:
@@ -45,8 +43,6 @@ def monitor(
         output.present(as_json, {"alerts": [each.to_json() for each in alerts]}, text)
         raise typer.Exit(output.REFUSED if alerts else 0)
     if check:
-        from promptward_evals.production.checking import check_outputs
-
         load_environment(env_files)
         check_outputs(name, registry=registry)
     report = registry.read_monitor(name, days=days, version=version, tag=tag)
@@ -65,7 +61,7 @@ def dismiss(
     output.present(as_json, closed.to_json(), f"Alert {closed.id} is closed: {closed.closing}.")
 
 
-def _only_canary(registry: "Registry", name: str | None, label: str) -> str:
+def _only_canary(registry: Registry, name: str | None, label: str) -> str:
     if name is not None:
         return name
     if not (names := [each.name for each in registry.list_canaries() if each.label == label]):

@@ -1,16 +1,14 @@
 """Commands for single observed calls."""
 
 import json
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from promptward.terminal import count, dollars, local_time, milliseconds, one_line, shortened, table
 from promptward_cli import output
 from promptward_cli.arguments import Json, Name, VersionOption, moment, open_registry
-
-if TYPE_CHECKING:
-    from promptward.store.monitoring.reading import Observed
+lazy from promptward.store.monitoring.reading import Observed
 
 app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Read and delete the calls that applications report."
@@ -19,12 +17,12 @@ app = typer.Typer(
 Id = Annotated[str, typer.Argument(metavar="ID", help="The observation's id.")]
 
 
-def outcome(observed: "Observed") -> str:
+def outcome(observed: Observed) -> str:
     scores = (f"{name.partition(':')[0]} {score:.3g}" for name, score in observed.scores.items())
     return ", ".join([*scores, *filter(None, [observed.error])])
 
 
-def inputs_line(observed: "Observed", width: int) -> str:
+def inputs_line(observed: Observed, width: int) -> str:
     """The short ones first, as a long context would leave no room for the question."""
     parts = (f"{name}: {value}" for name, value in (observed.inputs or {}).items())
     return shortened(one_line("; ".join(sorted(parts, key=len))[: width + 1]), width)

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
+lazy from tempfile import TemporaryDirectory
 
 import typer
 
@@ -11,10 +12,12 @@ from promptward.errors import InvalidInput
 from promptward.terminal import command
 from promptward_cli import output
 from promptward_cli.arguments import Json, open_registry
-
-if TYPE_CHECKING:
-    from promptward_evals import RunOptions
-    from promptward_evals.promptfoo import ConfigResult, ConfigSettings
+lazy from promptward.gate.verdict import percent
+lazy from promptward.registry import Registry
+lazy from promptward_evals import RunOptions
+lazy from promptward_evals.environment import load_env_files
+lazy from promptward_evals.promptfoo import ConfigResult, ConfigSettings, Filters, import_config
+lazy from promptward_evals.reports.matrix import ending_text, matrix_text
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Bring prompts and tests over from another tool.")
 
@@ -99,9 +102,7 @@ def _pairs(given: Sequence[str]) -> dict[str, str]:
     return dict(each.split("=", 1) for each in given)
 
 
-def _settings(given: Mapping[str, Any]) -> "ConfigSettings":
-    from promptward_evals.promptfoo import ConfigSettings, Filters
-
+def _settings(given: Mapping[str, Any]) -> ConfigSettings:
     # In promptfoo, `--tag key=value` describes the run.
     notes = [each for each in given["tags"] or () if "=" in each]
     filters = Filters(
@@ -126,16 +127,11 @@ def _settings(given: Mapping[str, Any]) -> "ConfigSettings":
 
 
 def _load_default_env_file() -> None:
-    from promptward_evals.environment import load_env_files
-
     load_env_files(filter(Path.is_file, [Path(".env")]), override=False)
 
 
-def evaluate_config(given: Mapping[str, Any], options: "RunOptions") -> None:
+def evaluate_config(given: Mapping[str, Any], options: RunOptions) -> None:
     """`given` holds the options of `eval`, by name."""
-    from tempfile import TemporaryDirectory
-
-    from promptward.registry import Registry
     from promptward_evals.promptfoo import evaluate_config
 
     if len(paths := given["config"] or [None]) > 1:
@@ -152,10 +148,7 @@ def evaluate_config(given: Mapping[str, Any], options: "RunOptions") -> None:
     raise typer.Exit(result.exit_code)
 
 
-def _text(result: "ConfigResult", given: Mapping[str, Any]) -> str:
-    from promptward.gate.verdict import percent
-    from promptward_evals.reports.matrix import ending_text, matrix_text
-
+def _text(result: ConfigResult, given: Mapping[str, Any]) -> str:
     report, graded = result.report, result.passed + result.failed
     body = ending_text(report) if given["table"] is False else matrix_text(report, all_rows=given["all_rows"])
     lines = body.split("\n")[: -1 if given["no_write"] and not result.missing else None]
@@ -188,8 +181,6 @@ def import_promptfoo(
     as_json: Json = False,
 ) -> None:
     """Write a config's prompts and tests as files that are ready to push, approve and promote."""
-    from promptward_evals.promptfoo import ConfigSettings, Filters, import_config
-
     _load_default_env_file()
     filters = Filters(prompts=only_prompts, providers=only_providers)
     settings = ConfigSettings(providers=provider or (), filters=filters, grader=grader)

@@ -9,6 +9,7 @@ from promptward.terminal import local_time, table
 from promptward_cli import output
 from promptward_cli.arguments import AllRows, Json, OptionalName, open_registry
 from promptward_cli.commands.evals import describe
+lazy from promptward_evals.reports.samples import provenance_text, samples_text
 
 
 def runs(
@@ -45,8 +46,6 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show a run's report and what produced it. With --json it holds the cases and every sample too."""
-    from promptward_evals.reports.samples import provenance_text, samples_text
-
     registry = open_registry()
     found = [registry.read_run(int(run[:20]))] if run.isdecimal() else registry.list_runs(run, 1)
     if not found:

@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
+lazy import asyncio
+lazy import logging
 
 import typer
 
@@ -14,6 +16,8 @@ from promptward.terminal import local_time, table
 from promptward_cli import output
 from promptward_cli.arguments import Json, moment, open_registry
 from promptward_cli.commands.evals import EnvFiles, load_environment
+lazy from promptward_server.opening import open_pages
+lazy from promptward_server.workers.worker import Worker
 
 tokens = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Manage a server's tokens.")
 
@@ -60,8 +64,6 @@ def ui(
     env_files: EnvFiles = None,
 ) -> None:
     """Open the web pages, signed in. On a database it serves them to this machine, until a signal."""
-    from promptward_server.opening import open_pages
-
     load_environment(env_files)
     _log_to_stderr()
     open_pages(open_registry(), port, browser, lambda line: output.write(f"{line}\n"))
@@ -75,10 +77,6 @@ def worker(
     local: Annotated[bool, typer.Option("--local", hidden=True)] = False,
 ) -> None:
     """Run the promotions that a server is asked for. It needs the database's URL and the models' keys."""
-    import asyncio
-
-    from promptward_server.workers.worker import Worker
-
     load_environment(env_files)
     _log_to_stderr()
     os.chdir(_folder(project))
@@ -93,8 +91,6 @@ def _folder(project: Path | None) -> Path:
 
 
 def _log_to_stderr() -> None:
-    import logging
-
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("promptward").setLevel(logging.INFO)
 

@@ -10,6 +10,10 @@ import typer
 from promptward.errors import InvalidInput
 from promptward_cli import output
 from promptward_cli.arguments import Json
+lazy from promptward_cli.demo import play
+lazy from promptward_cli.edits import Edits
+lazy from promptward_cli.starter import add_starter
+lazy from promptward_cli.wiring import project_to_wire, wire
 
 _NEXT = ["prompts push prompts/support.yaml", "prompts suite approve evals/support.yaml", "prompts promote support v1"]
 
@@ -34,21 +38,14 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Start a project with an example, or wire one into CI and coding agents. Nothing of yours is overwritten."""
-    from promptward_cli.edits import Edits
-    from promptward_cli.starter import add_starter
-
     if (owners or install) and not ci:
         raise InvalidInput("--owner and --install go with --ci.")
     wired, root = bool(ci or agent or pre_commit), folder.resolve()
     if wired and folder == Path():
-        from promptward_cli.wiring import project_to_wire
-
         root = project_to_wire()
     edits, is_new = Edits(root), not (wired and any((root / each).exists() for each in ("prompts", "evals")))
     add_starter(edits, model, with_example=is_new)
     if wired:
-        from promptward_cli.wiring import wire
-
         wire(edits, ci and ci.value, owners or (), install, model, agent=agent, pre_commit=pre_commit)
     edits.apply()
     done = {"Created": edits.created, "Added to your": edits.extended, "Kept your": edits.kept}
@@ -65,6 +62,4 @@ def demo(
     folder: Annotated[Path | None, typer.Argument(help="An empty folder in which to keep the project.")] = None,
 ) -> None:
     """Play a whole release on a small local model. It needs the `local` extra and no API key."""
-    from promptward_cli.demo import play
-
     play(folder)

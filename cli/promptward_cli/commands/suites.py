@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,12 +13,13 @@ from promptward.files import names_a_file
 from promptward.terminal import count, one_line, table
 from promptward_cli import output
 from promptward_cli.arguments import Json, Message, Name, OptionalVersion, open_registry
-
-if TYPE_CHECKING:
-    from promptward.content.lint import Remark
-    from promptward.content.suite import Suite
-    from promptward.content.suite_changes import SuiteChanges
-    from promptward.registry import Registry
+lazy from promptward.content.lint import Remark, lint, refuse_errors
+lazy from promptward.content.suite import Suite
+lazy from promptward.content.suite_changes import SuiteChanges, describe_assertion, suite_changes
+lazy from promptward.registry import Registry
+lazy from promptward_evals import load_suite
+lazy from promptward_evals.linting import prompts_for
+lazy from promptward_evals.suites.working import edited_file
 
 app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Push, review and approve the suites that the gate runs."
@@ -28,10 +29,7 @@ FileOrName = Annotated[str, typer.Argument(metavar="FILE|NAME", help="A suite fi
 _NEW_CASES_NAMED = 20
 
 
-def _read(registry: "Registry", which: str, version: str | None) -> "Suite":
-    from promptward_evals import load_suite
-    from promptward_evals.suites.working import edited_file
-
+def _read(registry: Registry, which: str, version: str | None) -> Suite:
     if version is not None and names_a_file(version):
         if (suite := load_suite(version)).prompt != which:
             raise InvalidInput(f"{version} is the suite of {suite.prompt!r}, not of {which!r}.")
@@ -46,7 +44,7 @@ def _read(registry: "Registry", which: str, version: str | None) -> "Suite":
     return load_suite(which)
 
 
-def _approved_version(registry: "Registry", name: str) -> int | None:
+def _approved_version(registry: Registry, name: str) -> int | None:
     try:
         approval = registry.current_approval(name)
     except NoRegistry:
@@ -54,16 +52,13 @@ def _approved_version(registry: "Registry", name: str) -> int | None:
     return approval.version if approval else None
 
 
-def _linted(registry: "Registry", suite: "Suite") -> "list[Remark]":
+def _linted(registry: Registry, suite: Suite) -> list[Remark]:
     """The registry refuses the same errors, but only after the reviewer has read and answered."""
-    from promptward.content.lint import lint, refuse_errors
-    from promptward_evals.linting import prompts_for
-
     refuse_errors(remarks := lint(suite, prompts_for(suite, Path.cwd(), registry, working_too=False)))
     return remarks
 
 
-def _summary(suite: "Suite") -> str:
+def _summary(suite: Suite) -> str:
     settings = ", ".join(f"{key} {value}" for key, value in vars(suite.gate).items() if value is not None)
     idle = len(suite.cases) - len(suite.gate_cases)
     left_out = f" ({idle} cannot fail, and the gate leaves them out)" if idle else ""
@@ -73,9 +68,7 @@ def _summary(suite: "Suite") -> str:
     return one_line("; ".join(parts))
 
 
-def _review(registry: "Registry", suite: "Suite", against: int | None) -> tuple["SuiteChanges", str]:
-    from promptward.content.suite_changes import suite_changes
-
+def _review(registry: Registry, suite: Suite, against: int | None) -> tuple[SuiteChanges, str]:
     changes = suite_changes(registry.read_suite(suite.prompt, against) if against else None, suite)
     lines = [f"Suite for {suite.prompt}: {_summary(suite)}"]
     lines.append(f"Compared with v{against}:" if against else "No suite is approved yet.")
@@ -92,8 +85,6 @@ def push(
     file: Annotated[Path, typer.Argument(help="A suite file.")], message: Message = "", as_json: Json = False
 ) -> None:
     """Store a suite for review. The gate ignores it until it is approved."""
-    from promptward_evals import load_suite
-
     pushed = open_registry(file).push_suite(load_suite(file), message)
     output.present(as_json, pushed, f"{pushed.name} suite v{pushed.version}")
 
@@ -137,9 +128,6 @@ def approve(
 @app.command()
 def show(name: Name, version: OptionalVersion = None, as_json: Json = False) -> None:
     """Print a suite. The default is the approved version, else the latest."""
-    from promptward.content.suite import Suite
-    from promptward.content.suite_changes import describe_assertion
-
     registry = open_registry()
     approval = registry.current_approval(name)
     content = registry.read_content(

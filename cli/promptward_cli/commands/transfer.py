@@ -12,6 +12,10 @@ from promptward.errors import InvalidInput
 from promptward.terminal import command, count
 from promptward_cli import output
 from promptward_cli.arguments import Json, open_registry
+lazy from promptward.client.snapshot import snapshot_of
+lazy from promptward.files.streams import open_seekable, write_private
+lazy from promptward.files.writing import write_text
+lazy from promptward.store.export_format import OPENING
 
 REGISTRY = "registry"
 
@@ -46,9 +50,6 @@ def export(
 
 
 def _export_snapshot(file: Path | None, labels: list[str], as_json: bool) -> None:
-    from promptward.client.snapshot import snapshot_of
-    from promptward.files.writing import write_text
-
     text = snapshot_of(registry := open_registry(), labels)
     if file is None:
         return output.write(text)
@@ -58,9 +59,6 @@ def _export_snapshot(file: Path | None, labels: list[str], as_json: bool) -> Non
 
 
 def _export_registry(file: Path | None, as_json: bool) -> None:
-    from promptward.files.streams import write_private
-    from promptward.store.export_format import OPENING
-
     registry = open_registry()
     with closing(registry.export()) as pieces:
         if file is None:
@@ -77,8 +75,6 @@ def import_registry(
     as_json: Json = False,
 ) -> None:
     """Load an export into an empty registry: all of it or none. `prompts import FILE` is short for this."""
-    from promptward.files.streams import open_seekable
-
     registry = open_registry()
     with open_seekable(file) as opened:
         imported = registry.import_export(opened)

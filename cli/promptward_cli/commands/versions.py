@@ -26,6 +26,8 @@ from promptward_cli.arguments import (
     named_values,
     open_registry,
 )
+lazy from promptward.content.diff import message_lines
+lazy from promptward.files.reading import read_document
 
 
 def push(
@@ -76,8 +78,6 @@ def _find(name: str, version: str | None, label: str | None) -> Prompt:
 
 
 def _messages_text(messages: Sequence[dict[str, Any]]) -> str:
-    from promptward.content.diff import message_lines
-
     return "\n\n".join("\n".join(message_lines(message)) for message in messages)
 
 
@@ -120,8 +120,6 @@ def render(
 def _values(pairs: list[str], file: Path | None) -> dict[str, Any]:
     values = {}
     if file:
-        from promptward.files.reading import read_document
-
         document = read_document(file)
         if not isinstance(values := document.value, dict):
             raise InvalidInput(f"{file} should map variable names to values.")

@@ -7,6 +7,8 @@ import typer
 from promptward.terminal import command, count, local_time, table
 from promptward_cli import output
 from promptward_cli.arguments import Json, open_registry
+lazy from promptward_server.workers.signing import new_secret
+lazy from promptward_server.workers.webhook_check import send_a_test
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Announce label moves and verdicts over HTTP.")
 
@@ -40,8 +42,6 @@ def add(
 @app.command()
 def secret(as_json: Json = False) -> None:
     """Print a new signing secret. It is stored nowhere."""
-    from promptward_server.workers.signing import new_secret
-
     made = new_secret()
     output.present(as_json, {"secret": made}, made)
 
@@ -83,8 +83,6 @@ def resume(name: WebhookName, as_json: Json = False) -> None:
 @app.command()
 def test(name: WebhookName, as_json: Json = False) -> None:
     """Have a worker send a test message, after any that wait. Exits with 3 if one fails."""
-    from promptward_server.workers.webhook_check import send_a_test
-
     attempt = send_a_test(open_registry(), name)
     delivered = attempt.outcome == "delivered"
     text = f"{'Delivered' if delivered else 'Could not deliver'} {attempt.type} to {name}: {attempt.detail}"

@@ -33,7 +33,7 @@ def add_agent(edits: Edits) -> None:
         commands = [str(hook.get("command")) for group in hooks for hook in group.get("hooks", ())]
         command = _in_the_project(edits, '"${CLAUDE_PROJECT_DIR:-.}"', "prompts check --hook")
         hooks.append({"hooks": [{"type": "command", "command": command, "timeout": _HOOK_SECONDS}]})
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         raise InvalidInput(f"{shown(path)} has `hooks` in a shape that is not known. Nothing was written.") from None
     if any(_runs_here(edits, each, "check --hook") for each in commands):
         edits.keep(path)

@@ -44,7 +44,7 @@ def names_a_path(word: str, folder: Path) -> bool:
     """A bare word such as `test` is an argument, whatever files there are."""
     try:
         return ("/" in word or "." in word) and not Path(word).is_absolute() and (folder / word).is_file()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
 
 

@@ -27,6 +27,7 @@ from promptward_evals.git.base import find_base
 from promptward_evals.git.repository import Repository
 from promptward_evals.running.blocking import blocking
 from promptward_evals.running.options import RunOptions
+lazy from promptward_evals.reports.hand_off import hand_off_text
 
 
 async def check_async(
@@ -149,7 +150,5 @@ def _hand_over(report: CheckReport, rounds: Rounds, asked: str | None) -> None:
         rounds.asked = project_secrets(find_root()).removed_from(asked)
     rounds.save()
     if refused and (rounds.asked or any(len(each.rounds) >= MOST_ROUNDS for each in refused)):
-        from promptward_evals.reports.hand_off import hand_off_text
-
         report.hand_off, report.hand_off_text = str(rounds.hand_off), hand_off_text(report, rounds.asked)
         write_text(rounds.hand_off, report.hand_off_text)

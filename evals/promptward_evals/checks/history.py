@@ -69,7 +69,7 @@ def _read(path: Path) -> dict[str, list[Night]]:
 def _night(written: _NightFormat, file: str) -> Night:
     try:
         at = datetime.fromisoformat(written.at).astimezone(UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InvalidField(f"{written.at!r} is not a time, like 2027-01-31T03:00:00Z", ("suites", file)) from None
     if max(written.passes.values()) > written.runs:
         raise InvalidField("a case has more passes than runs", ("suites", file))

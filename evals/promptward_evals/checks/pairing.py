@@ -78,7 +78,7 @@ class _Traits:
         with suppress(InvalidInput):
             self._cases = {digest_of(case.vars) for path in suites for case in snapshot.suite(path).cases}
 
-    def likeness(self, other: "_Traits") -> float:
+    def likeness(self, other: _Traits) -> float:
         """Any one sign is enough: the same file, the same inputs, or much the same text."""
         shared = len(self._cases & other._cases) / (min(len(self._cases), len(other._cases)) or 1)
         text = fuzz.ratio(self._text, other._text) / 100 if self._text else 0

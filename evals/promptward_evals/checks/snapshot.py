@@ -42,7 +42,7 @@ class Snapshot:
         self._stems: Stems = {}
         self._suites: dict[str, Suite] = {}
 
-    def share_suites(self, other: "Snapshot") -> None:
+    def share_suites(self, other: Snapshot) -> None:
         """For one whose suites are known to be the same, so that large ones are read once."""
         self._documents, self._suites = other._documents, other._suites
 

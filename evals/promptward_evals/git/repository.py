@@ -20,7 +20,7 @@ class Repository:
     top: Path
 
     @classmethod
-    def around(cls, folder: Path) -> "Repository":
+    def around(cls, folder: Path) -> Repository:
         try:
             return cls(Path(cls(folder).run("rev-parse", "--show-toplevel")).resolve())
         except GitFailed as error:

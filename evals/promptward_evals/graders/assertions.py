@@ -16,6 +16,7 @@ from promptward_evals.graders.catalogue import SET, TYPES, type_of
 from promptward_evals.graders.expectation import Expectation
 from promptward_evals.scripts.inline import check_inline
 from promptward_evals.scripts.script import FILE, JAVASCRIPT, PYTHON, Script, ScriptFaulty, names_a_script, script_of
+lazy from promptward.content.analysis import analyse
 
 # Set on the cases of a promptfoo config: their values are filled in already, and a faulty assertion fails.
 FROM_CONFIG = "fromConfig"
@@ -41,7 +42,7 @@ class Assertion(NamedTuple):
     expectation: Any = None
     script: Script | None = None
     transform: Script | None = None
-    members: tuple["Assertion", ...] = ()
+    members: tuple[Assertion, ...] = ()
     fault: str | None = None
     picks_context: Script | None = None
 
@@ -130,8 +131,6 @@ def with_templates(kind: str, value: Any, change: Callable[[str], Any]) -> Any:
 
 def _check_rubric_prompt(messages: Any, case: Case) -> None:
     for message in messages or ():
-        from promptward.content.analysis import analyse
-
         with under("rubricPrompt"):
             if absent := sorted(analyse(message["content"]).required - case.vars.keys() - FOR_A_RUBRIC_PROMPT):
                 raise InvalidField(f"the case {case.id} lacks the variable {', '.join(absent)}")
@@ -189,8 +188,6 @@ def _pattern(pattern: str, case: Case, doubt: Doubt) -> str:
 def filled_value(value: Any, case: Case) -> Any:
     if not isinstance(value, str) or ("{{" not in value and "{%" not in value):
         return value
-    from promptward.content.analysis import analyse
-
     with under("value"):
         needs = analyse(value)
         values = values_for(case.vars, needs.required | needs.optional)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from typing import Any, Literal, NamedTuple
+lazy from difflib import get_close_matches
 
 from promptward.content.judge import SIMILAR
 from promptward.errors import InvalidField, did_you_mean
@@ -112,7 +113,5 @@ def looks_like_a_type(word: str, *, has_settings: bool) -> bool:
         return takes_no_value or (kind.startswith(("is-", "contains-")) and (kind in TYPES or "_" not in word))
     if kind in TYPES or _UNSUPPORTED.fullmatch(kind):
         return True
-    from difflib import get_close_matches
-
     # A short name such as `cost` is a letter away from too many words.
     return bool(get_close_matches(kind, [each for each in TYPES if len(each) > 5 or each == "regex"], cutoff=0.82))

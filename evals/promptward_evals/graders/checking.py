@@ -24,6 +24,7 @@ from promptward_evals.graders.scoring import combined, returned_by_script
 from promptward_evals.judge.material import Material, material_of
 from promptward_evals.scripts.runtime import Runtime
 from promptward_evals.scripts.script import Script, ScriptBroke, ScriptFaulty, ScriptRaised
+lazy from promptward_evals.scripts.engine import on_patient_thread
 
 Assess = Callable[[Any, Mapping[str, Any], Case, Material], Awaitable[Found]]
 
@@ -103,8 +104,6 @@ class Checker:
         try:
             return _test(expectation, answer, assertion.negated)
         except TimeoutError:
-            from promptward_evals.scripts.engine import on_patient_thread
-
             return await on_patient_thread(_test, expectation, answer, assertion.negated)
 
     async def _call(self, script: Script, case: Case, answer: Answer, config: Any = None) -> Any:

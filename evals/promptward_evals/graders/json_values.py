@@ -5,9 +5,12 @@ import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
+lazy from pathlib import Path
 
 from promptward.errors import InvalidField
 from promptward_evals.graders.expectation import Expectation, quoted
+lazy from promptward.content.schemas import validator_for
+lazy from promptward.files.yaml_parser import parse_yaml
 
 _OPENING = re.compile(r"[{\[]")
 
@@ -60,14 +63,12 @@ def same(left: Any, right: Any) -> bool:
     if isinstance(left, dict) and isinstance(right, dict):
         return left.keys() == right.keys() and all(same(left[key], right[key]) for key in right)
     if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(same, left, right))
+        return len(left) == len(right) and all(map(same, left, right, strict=True))
     return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
 
 
 @lru_cache(maxsize=256)
 def schema_check(schema_json: str, *, known_keywords: bool) -> Callable[[Any], bool | str]:
-    from promptward.content.schemas import validator_for
-
     validator = validator_for(json.loads(schema_json), at=("value",), for_grading=known_keywords)
 
     def check(instance: Any) -> bool | str:
@@ -81,10 +82,6 @@ def _fits(schema: Any) -> tuple[str, Callable[[Any], bool | str]]:
     if schema is None:
         return "JSON", lambda _: True
     if isinstance(schema, str):
-        from pathlib import Path
-
-        from promptward.files.yaml_parser import parse_yaml
-
         schema = parse_yaml(schema, Path("schema")).value
     if not isinstance(schema, dict):
         raise InvalidField("should be a JSON Schema", ("value",))

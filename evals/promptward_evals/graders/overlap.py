@@ -99,7 +99,7 @@ def rouge_s_score(output: str, reference: str) -> float:
     common = set(said) & set(wanted)
     both = [[token for token in text if token in common] for text in (said, wanted)]
     limit(len(common) * sum(map(len, both)), _MAX_STEPS, "steps")
-    shared = sum(sum(map(min, *(_pairs_from(first, text, common) for text in both))) for first in common)
+    shared = sum(sum(map(min, *(_pairs_from(first, text, common) for text in both), strict=False)) for first in common)
     return _f1(shared, math.comb(len(said), 2), math.comb(len(wanted), 2))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from promptward.errors import InvalidField
+lazy from promptward_evals.scripts import engine
 
 SECONDS = 1.0
 IGNORE_CASE = "(?i)"
@@ -16,8 +17,6 @@ _SEARCH = """((kept = new Map()) => (pattern, text) => {
 
 
 def _search(pattern: str, text: str) -> bool:
-    from promptward_evals.scripts import engine
-
     try:
         return bool(engine.call_briefly(_SEARCH, pattern, text, seconds=SECONDS))
     except TimeoutError:
@@ -28,8 +27,6 @@ def _search(pattern: str, text: str) -> bool:
 
 def search_for(pattern: str) -> Callable[[str], bool]:
     """The function raises TimeoutError on a runaway search."""
-    from promptward_evals.scripts import engine
-
     try:
         engine.call("pattern => { new RegExp(pattern); }", pattern, seconds=60)
     except (engine.Thrown, MemoryError) as error:

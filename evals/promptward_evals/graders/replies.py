@@ -9,6 +9,7 @@ from promptward.errors import InvalidField
 from promptward.results.samples import Attempt, Result
 from promptward_evals.graders.expectation import Scored, as_text, compact_json, quoted
 from promptward_evals.providers import answers
+lazy from promptward_evals.graders import refusal
 
 
 class Unknown(Exception):
@@ -81,8 +82,6 @@ def finish_reason(value: Any) -> ReplyExpectation:
 
 
 def is_refusal(value: Any) -> ReplyExpectation:
-    from promptward_evals.graders import refusal
-
     phrase, test = refusal.is_refusal(value)
     return ReplyExpectation(phrase, lambda answer: answer.attempt.transcript.refused or test(answer.text))
 

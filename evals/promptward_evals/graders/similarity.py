@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+lazy from rapidfuzz.distance import Levenshtein
+
 from promptward.errors import InvalidField
 from promptward_evals.graders import overlap
 from promptward_evals.graders.expectation import Expectation, Scored, as_text, quoted
@@ -19,8 +21,6 @@ def _utf16_units(text: str) -> list[int]:
 
 
 def levenshtein(value: Any, threshold: float | None) -> Expectation:
-    from rapidfuzz.distance import Levenshtein
-
     text = as_text(value)
     most = 5 if threshold is None else threshold
     if not 0 <= most < math.inf:

@@ -8,6 +8,8 @@ from promptward.errors import InvalidField
 from promptward_evals.graders.expectation import Expectation, quoted
 from promptward_evals.graders.output_text import SPACES, bounded, limit
 from promptward_evals.graders.patterns import search_for
+lazy from promptward_evals.graders.sql_access import columns_used, tables_used
+lazy from promptward_evals.graders.sql_syntax import DIALECTS, NotSql, opens_like_sql, parse
 
 _MAX_SQL_CHARACTERS = 30_000
 _FENCE = re.compile(r"[ \t]{0,3}(`{3,}|~{3,})(.*)")
@@ -27,9 +29,6 @@ def _allowed(settings: dict[str, Any], key: str) -> list[Callable[[str], bool]]:
 
 
 def _checker(value: Any) -> tuple[str, Callable[[str], bool | str]]:
-    from promptward_evals.graders.sql_access import columns_used, tables_used
-    from promptward_evals.graders.sql_syntax import DIALECTS, NotSql, parse
-
     settings = value or {}
     if not isinstance(settings, dict) or settings.keys() - {"databaseType", "allowedTables", "allowedColumns"}:
         raise InvalidField("should be a mapping with databaseType, allowedTables or allowedColumns", ("value",))
@@ -57,8 +56,6 @@ def _checker(value: Any) -> tuple[str, Callable[[str], bool | str]]:
 
 
 def _any_passes(check: Callable[[str], bool | str], candidates: list[str]) -> bool | str:
-    from promptward_evals.graders.sql_syntax import opens_like_sql
-
     # Long prose gets a verdict, since only what might be SQL costs time.
     candidates = list(filter(opens_like_sql, candidates))
     limit(sum(map(len, candidates)), _MAX_SQL_CHARACTERS, "characters of SQL")

@@ -75,7 +75,7 @@ def parse(sql: str, database: str) -> list[exp.Expr]:
         with _silence():
             statements = _statements(grammar.tokenize(sql))
             return [tree for tokens in statements for tree in _read(tokens, sql, database, grammar)]
-    except (NotSql, TimeoutError):
+    except NotSql, TimeoutError:
         raise
     except Exception as error:  # Broken input makes sqlglot raise built-in errors as well as its own.
         raise NotSql("it does not parse") from error

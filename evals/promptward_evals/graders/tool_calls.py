@@ -69,7 +69,7 @@ def holds(given: Any, wanted: Any) -> bool:
     if isinstance(wanted, dict):
         return isinstance(given, dict) and all(key in given and holds(given[key], wanted[key]) for key in wanted)
     if isinstance(wanted, list):
-        return isinstance(given, list) and len(given) == len(wanted) and all(map(holds, given, wanted))
+        return isinstance(given, list) and len(given) == len(wanted) and all(map(holds, given, wanted, strict=True))
     # A value from a template or a table is always text, and an id that is typed without quotes is a number.
     return same(given, wanted) or (isinstance(given, str) != isinstance(wanted, str) and _spelt(given, wanted))
 
@@ -84,7 +84,7 @@ class _Pattern(NamedTuple):
     containing: str | None
 
     @classmethod
-    def read(cls, value: Any, keys: Iterable[str] = _PATTERN_KEYS) -> "_Pattern":
+    def read(cls, value: Any, keys: Iterable[str] = _PATTERN_KEYS) -> _Pattern:
         value = {"name": value} if isinstance(value, str) else value
         for key in value.keys() - set(keys) if isinstance(value, dict) else ():
             advice = did_you_mean(key, keys) or f" The keys are {', '.join(keys)}."

@@ -19,7 +19,7 @@ class Element:
     name: str = ""
     attributes: str = ""
     has_text: bool = False
-    children: list["Element"] = field(default_factory=list)
+    children: list[Element] = field(default_factory=list)
 
 
 def _refuse_subset(name: str, system_id: str | None, public_id: str | None, has_subset: int) -> None:

@@ -62,7 +62,7 @@ def read_judged(path: Path) -> tuple[str, float, list[Judged]]:
         for index, each in enumerate(written.labels):
             try:
                 at = datetime.fromisoformat(each.at).astimezone(UTC)
-            except (ValueError, OverflowError):
+            except ValueError, OverflowError:
                 raise InvalidField("should be a time, like 2027-01-31T14:05:00Z", ("labels", index, "at")) from None
             example = Example(each.case, each.vars or {}, each.output, each.details or {}, each.stratum, each.draw)
             verdict = None if each.judge is None else each.judge == "pass"

@@ -18,6 +18,7 @@ from promptward_evals.judge.questions import Question, Render, with_instructions
 from promptward_evals.providers.built_in import open_provider
 from promptward_evals.providers.provider import Connection, Provider
 from promptward_evals.running.job import Job, Target
+lazy from promptward_evals.providers.embeddings import open_embedder
 
 _THINKING_TOKENS = {"low": 1_024, "medium": 4_096, "high": 16_384}
 # Later ones choose their own budget from the effort.
@@ -84,8 +85,6 @@ async def _opened(opener: Callable[..., Provider], model: str, connection: Conne
 
 
 async def embedding_juror(model: str, connection: Connection, stack: AsyncExitStack) -> Juror:
-    from promptward_evals.providers.embeddings import open_embedder
-
     target, prompt = await _opened(open_embedder, model, connection, stack), bare_prompt(model)
     described = {"model": model, "endpoint": target.provider.endpoint}
 

@@ -16,6 +16,7 @@ from promptward_evals.judge.labelling import JudgedSuite
 from promptward_evals.judge.material import listed, text_of
 from promptward_evals.reports.judge import rubric_lines
 from promptward_evals.suites.tables import as_csv, read_separated
+lazy from promptward_evals.suites.workbooks import read_sheet
 
 Row = dict[str, Any]
 
@@ -63,8 +64,6 @@ def _rows(path: Path) -> Iterator[tuple[int, Row]]:
                 yield number, row
         return
     if suffix == ".xlsx":
-        from promptward_evals.suites.workbooks import read_sheet
-
         (_, header), *rows = read_sheet(path, "")
     elif suffix in (".csv", ".tsv"):
         (_, header), *rows = read_separated(path, naming="label")

@@ -110,7 +110,7 @@ def _original(prompt: _Prompt, version: _Version, siblings: dict[int, _Version])
 def _json(tags: dict[str, str], key: str) -> Any:
     try:
         return decode(tags.get(key, "null"))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise InvalidField(f"its tag {key} is not JSON") from None
 
 

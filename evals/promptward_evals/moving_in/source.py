@@ -6,7 +6,7 @@ from base64 import b64encode
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, ValidationError
 from yarl import URL
@@ -15,8 +15,6 @@ from promptward.errors import InvalidInput, NotFound, Unavailable
 from promptward.terminal import one_line, shortened
 from promptward_evals.providers.accounts import checked_header
 from promptward_evals.providers.http import CallFailed, Response, Transport
-
-Shape = TypeVar("Shape", bound=BaseModel)
 
 PAGE = 100
 _SECONDS = 60
@@ -66,7 +64,7 @@ class Source(ABC):
     async def aclose(self) -> None:
         await self._transport.aclose()
 
-    async def _get(self, shape: type[Shape], path: str, **query: str | int) -> Shape:
+    async def _get[Shape: BaseModel](self, shape: type[Shape], path: str, **query: str | int) -> Shape:
         """`path` is already percent-encoded. Raises NotFound if the source objects to this one request."""
         response = await self._send(URL(self.url + path, encoded=True).with_query(query))
         if response.status in (401, 403):

@@ -28,6 +28,7 @@ from promptward_evals.promptfoo.settings import ConfigSettings
 from promptward_evals.running.bench import Bench
 from promptward_evals.running.blocking import blocking
 from promptward_evals.running.options import RunOptions
+lazy from promptward_evals.promptfoo.connectors.jurors import open_config_jury
 
 _CONCURRENCY = 4
 _CACHE_SECONDS = 14 * 24 * 3600
@@ -118,8 +119,6 @@ async def _set_up(
     prompts, endpoints = zip(*[await maker.subject(column) for column in plan.columns], strict=True)
     jury = None
     if plan.judges.entries:
-        from promptward_evals.promptfoo.connectors.jurors import open_config_jury
-
         jury = await open_config_jury(config, plan, stack, cache=cache)
     secrets = config.secrets.remover()
     for case in cases:

@@ -5,7 +5,7 @@ import random
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from promptward.content.suite import Case
 from promptward.errors import InvalidField, InvalidInput
@@ -17,10 +17,8 @@ from promptward_evals.promptfoo.settings import Filters
 from promptward_evals.promptfoo.tests import ConfigTest
 from promptward_evals.redaction import Secrets
 
-T = TypeVar("T")
 
-
-def matching_pattern(items: Sequence[T], pattern: str | None, flag: str, names: Callable[[T], Any]) -> list[T]:
+def matching_pattern[T](items: Sequence[T], pattern: str | None, flag: str, names: Callable[[T], Any]) -> list[T]:
     if pattern is None:
         return list(items)
     try:
@@ -103,6 +101,6 @@ def _statuses(run: str, registry: Registry | None) -> list[tuple[str, str]]:
         keys = [
             each["testCase"].get("id") or _key(each["testCase"].get("description"), each["vars"]) for each in results
         ]
-    except (LookupError, TypeError, AttributeError):
+    except LookupError, TypeError, AttributeError:
         raise InvalidInput(f"{run} is not the JSON that `-o results.json` writes.") from None
     return list(zip(keys, statuses, strict=True))

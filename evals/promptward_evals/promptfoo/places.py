@@ -15,7 +15,7 @@ class Place(NamedTuple):
     document: Document
     at: KeyPath = ()
 
-    def __truediv__(self, key: str | int) -> "Place":
+    def __truediv__(self, key: str | int) -> Place:
         return Place(self.document, (*self.at, key))
 
     def locating(self) -> AbstractContextManager[None]:
@@ -33,7 +33,7 @@ class Place(NamedTuple):
             raise self.error("should be a mapping of keys to values")
         return {key: item for key, item in (value or {}).items() if item is not None}
 
-    def entries(self, value: Any) -> "list[tuple[Place, Any]]":
+    def entries(self, value: Any) -> list[tuple[Place, Any]]:
         """Of a list, or of one thing written in place of a list."""
         if isinstance(value, list):
             return [(self / index, item) for index, item in enumerate(value)]

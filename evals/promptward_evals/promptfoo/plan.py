@@ -21,6 +21,7 @@ from promptward_evals.promptfoo.provider_entries import ProviderEntry, read_prov
 from promptward_evals.promptfoo.tests import ConfigTest, read_config_tests, read_defaults
 from promptward_evals.scripts.runtime import FILE_SECONDS
 from promptward_evals.scripts.script import ScriptBroke
+lazy from promptward_evals.scripts.programs import run_program
 
 _TABLES = (".csv", ".tsv", ".xlsx")
 
@@ -160,8 +161,6 @@ async def _computed(
     """A template, and any settings that came with it."""
     context = {"vars": values, "provider": {"id": provider.id, "label": provider.label}, "config": prompt.config}
     if prompt.script is None:
-        from promptward_evals.scripts.programs import run_program
-
         try:
             async with asyncio.timeout(FILE_SECONDS):
                 command = [*(prompt.command or ()), compact_json(context)]

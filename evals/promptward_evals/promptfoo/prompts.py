@@ -20,6 +20,7 @@ from promptward_evals.promptfoo.config import Config
 from promptward_evals.promptfoo.places import Place
 from promptward_evals.scripts.script import FILE, Script, names_a_script, script_of
 from promptward_evals.suites.sources import matching
+lazy from promptward_evals.suites.tables import read_separated
 
 _TEXT, _DATA = (".txt", ".md", ".j2", ".njk", ".jinja"), (".json", ".jsonl", ".yaml", ".yml", ".csv")
 _PROGRAMS = (".sh", ".bash", ".rb", ".pl", ".exe", ".bat", ".cmd", ".ps1")
@@ -167,8 +168,6 @@ def _parts(config: Config, text: str, path: Path) -> Iterator[tuple[int, str, st
 
 
 def _rows(path: Path, text: str) -> Iterator[tuple[int, str, str | None]]:
-    from promptward_evals.suites.tables import read_separated
-
     if not re.search(r"(?im)(^|[,;\t|])\W*prompt\W*([,;\t|]|$)", text):
         if "," in text:
             raise InvalidInput(f"{path.name} needs a column called prompt.")

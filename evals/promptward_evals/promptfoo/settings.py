@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, TypeVar
-
-T = TypeVar("T", "Filters", "ConfigSettings")
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -48,11 +46,11 @@ class ConfigSettings:
     grader: str | None = None
     description: str | None = None
 
-    def over(self, other: "ConfigSettings") -> "ConfigSettings":
+    def over(self, other: ConfigSettings) -> ConfigSettings:
         filters = _filled(self.filters, other.filters)
         return replace(_filled(self, other), filters=filters, variables={**other.variables, **self.variables})
 
 
-def _filled(own: T, other: T) -> T:
+def _filled[T: ("Filters", "ConfigSettings")](own: T, other: T) -> T:
     lacking = (each.name for each in fields(own) if getattr(own, each.name) in (None, (), []))
     return replace(own, **{name: getattr(other, name) for name in lacking})

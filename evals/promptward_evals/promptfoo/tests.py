@@ -30,7 +30,7 @@ class ConfigTest(NamedTuple):
     shared: dict[str, Any]
     own: dict[str, Any]
 
-    def over(self, other: "ConfigTest") -> "ConfigTest":
+    def over(self, other: ConfigTest) -> ConfigTest:
         shared = other.shared | self.shared
         for key in ("vars", "options", "metadata"):
             shared[key] = other.shared.get(key, {}) | self.shared.get(key, {})

@@ -8,6 +8,7 @@ from promptward.content.prompt import Prompt, Request
 from promptward.errors import InvalidInput
 from promptward.results.samples import Result, Transcript
 from promptward_evals.providers.provider import Connection, Provider, Reply
+lazy from promptward_evals.providers.local import LocalModel
 
 _ADAPTERS = {
     "openai": ("openai", "OpenAIChat"),
@@ -28,8 +29,6 @@ def open_provider(model: str, connection: Connection = _FROM_THE_ENVIRONMENT) ->
         return Echo()
     if api == "local":
         require_local_extra()
-        from promptward_evals.providers.local import LocalModel
-
         return LocalModel(model_id)
     module, name = _ADAPTERS[api]
     provider: Provider = getattr(import_module(f"{__package__}.{module}"), name)(model_id, connection)

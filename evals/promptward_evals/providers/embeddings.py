@@ -14,6 +14,7 @@ from promptward_evals.providers.gateways import azure_route
 from promptward_evals.providers.ollama import CLOUD_MODEL
 from promptward_evals.providers.provider import Connection, ModelUnavailable, Provider, Reply
 from promptward_evals.providers.remote import RemoteEndpoint
+lazy from promptward_evals.providers.local_embeddings import LocalEmbedder
 
 _FROM_THE_ENVIRONMENT = Connection()
 
@@ -22,8 +23,6 @@ def open_embedder(model: str, connection: Connection = _FROM_THE_ENVIRONMENT) ->
     provider, _, model_id = model.partition(":")
     if provider == "local":
         require_local_extra()
-        from promptward_evals.providers.local_embeddings import LocalEmbedder
-
         return LocalEmbedder(model_id)
     if provider not in _EMBEDDERS:
         raise ModelUnavailable(f"{model} cannot embed text. Use a model of {', '.join(_EMBEDDERS)} or local.")

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import aiohttp
 from aiohttp.http import HttpProcessingError
 from yarl import URL
+lazy import httpx
 
 from promptward import limits
 from promptward.errors import InvalidInput
@@ -107,7 +108,7 @@ class Transport:
         text = (self.redact_reply if succeeded else self.redact)(data.decode(errors="replace"))
         try:
             parsed = decode(text)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             parsed = text
         wait = None if succeeded else _retry_after(response.headers)
         return Response(response.status, parsed, text, response.headers, wait)
@@ -124,8 +125,6 @@ def _proxy_for(url: URL) -> str | None:
 
 def _trusted_authorities() -> SSLContext:
     """The same that the providers' own SDKs trust, SSL_CERT_FILE included."""
-    import httpx
-
     try:
         return httpx.create_ssl_context()
     except OSError as error:

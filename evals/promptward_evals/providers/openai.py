@@ -18,6 +18,7 @@ from promptward_evals.providers.answers import (
 )
 from promptward_evals.providers.provider import Connection, Reply
 from promptward_evals.providers.remote import RemoteModel
+lazy from promptward_evals.providers.reasoning import openai_objections
 
 _TEXT_FIELDS = ("content", "refusal", "reasoning", "reasoning_content")
 
@@ -39,8 +40,6 @@ class OpenAIChat(RemoteModel):
         return body
 
     def _objections(self, body: Json) -> Iterable[str]:
-        from promptward_evals.providers.reasoning import openai_objections
-
         return openai_objections(self._id, body, body.get("reasoning_effort"))
 
     def _read(self, body: Json) -> Reply:

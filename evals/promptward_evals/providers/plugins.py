@@ -100,6 +100,6 @@ def _flaw_in(reply: Any) -> str | None:
             return f"a {type(value).__name__} as the transcript's {name}"
     try:
         json.dumps(asdict(reply.transcript), allow_nan=False)
-    except (TypeError, ValueError, RecursionError):
+    except TypeError, ValueError, RecursionError:
         return "a transcript that is not JSON"
     return None

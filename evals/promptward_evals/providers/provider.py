@@ -30,7 +30,7 @@ class Reply:
     turn: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def problem(cls, result: Result, error: str, retry_after: float | None = None) -> "Reply":
+    def problem(cls, result: Result, error: str, retry_after: float | None = None) -> Reply:
         return cls(result, Transcript(error=error), retry_after=retry_after)
 
 

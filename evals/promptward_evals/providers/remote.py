@@ -17,6 +17,7 @@ from promptward_evals.providers.answers import Json
 from promptward_evals.providers.faults import failure
 from promptward_evals.providers.http import CallFailed, Transport, decode
 from promptward_evals.providers.provider import Connection, Reply
+lazy from promptward_evals.providers.streams import Arrivals, events_in
 
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 _MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
@@ -114,8 +115,6 @@ class RemoteModel(RemoteEndpoint):
         return await (self._stream(body) if self._streams else super()._send(body))
 
     async def _stream(self, body: Json) -> Reply:
-        from promptward_evals.providers.streams import Arrivals, events_in
-
         sent, arrivals = _encode(body | self.streaming_fields).encode(), Arrivals()
         response = await self._http.send("POST", self._url, self._headers, sent, arrivals.note)
         if response.status != 200 or not isinstance(response.body, str):

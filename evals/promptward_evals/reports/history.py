@@ -1,7 +1,6 @@
 """What nightly runs and stored baselines show."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from promptward.gate.evidence import Tally
 from promptward.gate.stability import NIGHTS_NEEDED, Drift, Unstable
@@ -16,10 +15,8 @@ from promptward_evals.reports.parts import (
     provider_error_section,
     section,
 )
-
-if TYPE_CHECKING:
-    from promptward_evals.checks.baselines import BaselineUpdate
-    from promptward_evals.checks.nightly import NightlyReport, SuiteNight
+lazy from promptward_evals.checks.baselines import BaselineUpdate
+lazy from promptward_evals.checks.nightly import NightlyReport, SuiteNight
 
 
 def unstable_section(unstable: Sequence[Unstable]) -> list[str]:
@@ -45,12 +42,12 @@ def _moves(moved: dict[str, tuple[Tally, Tally]]) -> list[str]:
     return at_most([f"{case}: {was} -> {now}" for case, (was, now) in moved.items()])
 
 
-def nightly_text(report: "NightlyReport") -> str:
+def nightly_text(report: NightlyReport) -> str:
     lines = [line for suite in report.suites for line in _night_lines(suite, report)]
     return "\n".join([*lines, one_line(nightly_headline(report))])
 
 
-def nightly_headline(report: "NightlyReport") -> str:
+def nightly_headline(report: NightlyReport) -> str:
     names = ", ".join(each.name for each in report.suites if each.outcome == report.outcome)
     return {
         "refused": f"{names} got worse though nothing changed. The night is recorded in {report.history}.",
@@ -61,7 +58,7 @@ def nightly_headline(report: "NightlyReport") -> str:
     }[report.outcome]
 
 
-def _night_lines(suite: "SuiteNight", report: "NightlyReport") -> list[str]:
+def _night_lines(suite: SuiteNight, report: NightlyReport) -> list[str]:
     lines = [one_line(f"== {suite.name} ({suite.file}) on {report.base} at {report.commit[:7]}"), ""]
     if not suite.report:
         return [*lines, one_line(suite.error or "Skipped: only a judge that is not calibrated can fail its cases."), ""]
@@ -92,7 +89,7 @@ def _ending(report: EvalReport) -> list[str]:
     return [*missing_section(report.run, report.missing), effort_line(report.run, report.effort), *stopped]
 
 
-def baselines_text(updates: Sequence["BaselineUpdate"]) -> str:
+def baselines_text(updates: Sequence[BaselineUpdate]) -> str:
     lines = []
     for each in updates:
         lines += [one_line(f"== {each.name}"), ""]

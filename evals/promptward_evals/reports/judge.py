@@ -3,7 +3,6 @@
 from collections import Counter
 from contextlib import suppress
 from textwrap import indent
-from typing import TYPE_CHECKING
 
 from promptward.content.calibration import LABELS_ADVISED, LABELS_REQUIRED, LOWEST_AGREEMENT, Agreement
 from promptward.content.suite import Case
@@ -15,9 +14,7 @@ from promptward_evals.graders.assertions import filled_value, with_templates
 from promptward_evals.graders.expectation import quoted
 from promptward_evals.judge.material import text_of
 from promptward_evals.reports.parts import section
-
-if TYPE_CHECKING:
-    from promptward_evals.judge.calibrating import CalibrationReport, Measurement
+lazy from promptward_evals.judge.calibrating import CalibrationReport, Measurement
 
 
 def rubric_lines(example: Example, case: Case | None) -> list[str]:
@@ -54,7 +51,7 @@ def labels_line(passes: int, failures: int) -> str:
     return f"Labelled: {passes:,} pass, {failures:,} fail. {need}"
 
 
-def calibration_text(report: "CalibrationReport") -> str:
+def calibration_text(report: CalibrationReport) -> str:
     measurements = report.measurements
     titles = [str(each.judge) for each in measurements]
     titles = [f"{title} #{n}" if titles.count(title) > 1 else title for n, title in enumerate(titles, 1)]
@@ -71,7 +68,7 @@ def calibration_text(report: "CalibrationReport") -> str:
     return "\n".join([*lines, *_ending(report)])
 
 
-def _disagreements(title: str, measurement: "Measurement") -> list[str]:
+def _disagreements(title: str, measurement: Measurement) -> list[str]:
     lines = []
     for label, verdict, reason in sorted(measurement.disagreements, key=lambda each: each.label.example.case or ""):
         labelled, judged = ("fail", "pass") if verdict else ("pass", "fail")
@@ -88,7 +85,7 @@ def _agreement(agreement: Agreement) -> str:
     return f"{agreement.agreed}/{agreement.labels}, {percent(agreement.share)}{weighted} (at least {bound})"
 
 
-def _figures(measurement: "Measurement") -> dict[str, str]:
+def _figures(measurement: Measurement) -> dict[str, str]:
     calibration, kappa = measurement.calibration, measurement.calibration.kappa
     return {
         "agrees on passes": _agreement(calibration.passes),
@@ -101,7 +98,7 @@ def _figures(measurement: "Measurement") -> dict[str, str]:
     }
 
 
-def _ending(report: "CalibrationReport") -> list[str]:
+def _ending(report: CalibrationReport) -> list[str]:
     own, *others = report.measurements
     lines = [f"Wrote {report.file}"]
     if report.calibrated:

@@ -2,16 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
 from promptward.results.reports import EvalReport, MissingCase
 from promptward.terminal import printable
 from promptward_evals.reports.gate import verdict_sentence
 from promptward_evals.reports.parts import failure_line
-
-if TYPE_CHECKING:
-    from promptward_evals.checks.results import CheckReport, SuiteCheck
+lazy from promptward_evals.checks.results import CheckReport, SuiteCheck
 
 
 class _Test(NamedTuple):
@@ -31,7 +29,7 @@ def xml_text(root: ElementTree.Element) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
-def check_junit(report: "CheckReport") -> str:
+def check_junit(report: CheckReport) -> str:
     groups = [(each, each.name, list(_gate_tests(each))) for each in report.suites]
     groups += [(each, f"{each.name} (added)", list(_added_tests(each.added))) for each in report.suites if each.added]
     root = ElementTree.Element("testsuites", _totals([t for *_, tests in groups for t in tests]), name="prompts check")
@@ -56,7 +54,7 @@ def _missing(missing: Sequence[MissingCase]) -> dict[str, _Test]:
     return {each.case: _Test(each.case, "error", f"missing: {each.reason or 'not run'}") for each in in_order}
 
 
-def _gate_tests(suite: "SuiteCheck") -> Iterator[_Test]:
+def _gate_tests(suite: SuiteCheck) -> Iterator[_Test]:
     if suite.errors:
         yield _Test("(set-up)", "error", " ".join(suite.errors))
     if not (gate := suite.gate):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 from promptward.content.digest import digest_of
 from promptward.content.suite import Case
@@ -12,10 +11,8 @@ from promptward.results.samples import Attempt
 from promptward_evals.graders.grading import Grader
 from promptward_evals.redaction import Secrets
 from promptward_evals.running.job import Job
-
-if TYPE_CHECKING:
-    from promptward_evals.acting.tool_loop import ToolLoop
-    from promptward_evals.judge.jurors import Jury
+lazy from promptward_evals.acting.tool_loop import ToolLoop
+lazy from promptward_evals.judge.jurors import Jury
 
 
 @dataclass(frozen=True)
@@ -28,8 +25,8 @@ class Bench:
     grader: Grader
     replays: Mapping[str, Attempt] = field(default_factory=dict)
     secrets: Secrets | None = None
-    jury: "Jury | None" = None
-    loops: Mapping[str, "ToolLoop"] = field(default_factory=dict)
+    jury: Jury | None = None
+    loops: Mapping[str, ToolLoop] = field(default_factory=dict)
     watched: Mapping[str, str | None] = field(default_factory=dict)
 
     def replay_for(self, slot: Slot) -> Attempt | None:

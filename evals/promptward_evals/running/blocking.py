@@ -4,13 +4,10 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
-
-P = ParamSpec("P")
-R = TypeVar("R")
+from typing import Any
 
 
-def blocking(workflow: Callable[P, Coroutine[Any, Any, R]]) -> Callable[P, R]:
+def blocking[**P, R](workflow: Callable[P, Coroutine[Any, Any, R]]) -> Callable[P, R]:
     @wraps(workflow)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
         if asyncio._get_running_loop() is None:

@@ -33,6 +33,6 @@ class RunOptions(RunLimits):
     def limits(self) -> RunLimits:
         return RunLimits(self.concurrency, self.timeout, self.max_calls, self.stream)
 
-    def sharing_its_cap(self) -> "RunOptions":
+    def sharing_its_cap(self) -> RunOptions:
         """For a command of several runs, whose calls then count together."""
         return replace(self, calls=CallCount())

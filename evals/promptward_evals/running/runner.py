@@ -23,6 +23,7 @@ from promptward_evals.running.caller import Caller
 from promptward_evals.running.job import Job
 from promptward_evals.running.options import RunOptions
 from promptward_evals.running.writer import Writer
+lazy from promptward_evals.judge.panel import Panel
 
 _BATCH_SECONDS = 10
 # A batch ends with some of its workers idle, so each takes at least this many slots.
@@ -44,8 +45,6 @@ class Runner:
         self._writer = Writer(registry, run.id, options.progress, bench.secrets)
         self._source, self._in_a_gate, self._panel = run.terms.judge_source, run.kind != "eval", None
         if bench.jury:
-            from promptward_evals.judge.panel import Panel
-
             self._panel = Panel(bench.jury, self._caller, registry, self._writer, bench.secrets, recent=self._in_a_gate)
 
     @property

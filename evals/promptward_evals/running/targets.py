@@ -18,6 +18,8 @@ from promptward_evals.running.bench import Bench
 from promptward_evals.running.job import Job, Target
 from promptward_evals.running.options import RunOptions
 from promptward_evals.scripts.runtime import Runtime
+lazy from promptward_evals.acting.stage import Stage
+lazy from promptward_evals.judge.jurors import open_jury
 
 
 def request_for(prompt: Prompt, case: Case) -> Request:
@@ -49,8 +51,6 @@ async def set_up(
         await grader.check()
         jury = None
         if judged and suite.judge and any(case.judged for case in cases):
-            from promptward_evals.judge.jurors import open_jury
-
             jury = await open_jury(suite.judge, cases, suite.prices, stack)
         providers = {} if suite.target else await _models(prompts, expendable, options, stack)
         targets = {side: Target(each, expendable=side in expendable) for side, each in providers.items()}
@@ -61,8 +61,6 @@ async def set_up(
         endpoints = {side: each.endpoint for side, each in providers.items()}
         bench = Bench({case.id: case for case in cases}, endpoints, job, grader, jury=jury)
         if suite.target or suite.watch or suite.agent or any("toolResults" in case.options for case in cases):
-            from promptward_evals.acting.stage import Stage
-
             sites = sites or dict.fromkeys(prompts, Site(find_root(), suite.target, suite.watch))
             stage = Stage(suite.agent, registry, runtime, options, stack)
             for site in dict.fromkeys(sites[side] for side in prompts):

@@ -7,14 +7,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from time import process_time
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import quickjs
 
 from promptward import limits
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 _BRIEF_SECONDS = 0.02
 _patient_thread = ThreadPoolExecutor(1)
@@ -104,7 +101,7 @@ def call_briefly(function: str, *arguments: Any, seconds: float) -> Any:
     return call(function, *arguments, seconds=_BRIEF_SECONDS if asyncio._get_running_loop() else seconds)
 
 
-async def on_patient_thread(work: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+async def on_patient_thread[**P, R](work: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
     """For work that gave up early. It starts again where it has its whole time, and holds nothing else up."""
     return await asyncio.get_running_loop().run_in_executor(_patient_thread, partial(work, *args, **kwargs))
 

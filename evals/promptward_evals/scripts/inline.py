@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from promptward_evals.scripts.python_worker import compile_inline
 from promptward_evals.scripts.script import PYTHON, Script, ScriptFaulty
+lazy from promptward_evals.scripts import engine
 
 _NOT_CODE = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL)
 # QuickJS lacks these, or has them without locales.
@@ -25,8 +26,6 @@ def node_feature(code: str) -> str | None:
 @lru_cache(maxsize=4096)
 def javascript_function(code: str, parameters: tuple[str, ...]) -> str:
     """Several lines are a body that returns. One line is an expression, which statements may precede."""
-    from promptward_evals.scripts import engine
-
     code = code.strip()
     bodies = [code]
     if "\n" not in code:

@@ -18,6 +18,7 @@ from promptward_evals.redaction import environment_secrets, redactor
 from promptward_evals.scripts.inline import javascript_function, node_feature
 from promptward_evals.scripts.script import JAVASCRIPT, PYTHON, Script, ScriptBroke, ScriptFaulty, ScriptRaised
 from promptward_evals.scripts.workers import Workers
+lazy from promptward_evals.scripts import engine
 
 INLINE_SECONDS = 10.0
 FILE_SECONDS = 60.0
@@ -66,8 +67,6 @@ class Runtime:
         """
         if _needs_worker(script):
             return await self._ask(script, arguments, construct)
-        from promptward_evals.scripts import engine
-
         code = script.code or ""
         function = javascript_function(code, script.parameters)
         try:

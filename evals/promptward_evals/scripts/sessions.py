@@ -31,7 +31,7 @@ class Loaded(NamedTuple):
 
 
 class Session:
-    def __init__(self, worker: Process, sessions: "Sessions") -> None:
+    def __init__(self, worker: Process, sessions: Sessions) -> None:
         self._worker, self._sessions = worker, sessions
 
     async def ask(self, module: str, name: str, call: Mapping[str, Any] | None) -> dict[str, Any]:

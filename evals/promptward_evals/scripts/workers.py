@@ -74,7 +74,7 @@ async def exchange(worker: asyncio.subprocess.Process, request: dict[str, Any] |
             pass
         # NaN is not JSON, and PostgreSQL would refuse the batch that held one.
         answer: dict[str, Any] = json.loads(line[len(ANSWER_MARK) :], parse_constant=lambda _: None)
-    except (OSError, ValueError, RecursionError):
+    except OSError, ValueError, RecursionError:
         raise ScriptBroke("ended without an answer, or gave one that is too large") from None
     return answer
 

@@ -20,6 +20,7 @@ from promptward_evals.scripts.script import FILE, PYTHON, Script, script_of
 from promptward_evals.suites.code import HeldCode
 from promptward_evals.suites.formats import AgentFormat, TargetFormat
 from promptward_evals.suites.sources import matching
+lazy from promptward_evals.providers.accounts import CREDENTIAL
 
 FROM_THE_ENVIRONMENT = re.compile(r"\{\{\s*env\.(\w+)\s*\}\}")
 _FUNCTION = re.compile(r"(?P<place>.+\.py|[\w.]+):(?P<function>[\w.]+)")
@@ -32,7 +33,7 @@ class Places:
         self._root = find_root(folder)
         self._folders: tuple[Path, ...] = (folder.absolute(), self._root)
 
-    def within(self, folder: str | None) -> "Places":
+    def within(self, folder: str | None) -> Places:
         """A command's words start at its `cwd` first."""
         places = copy(self)
         places._folders = (self._root / folder, *self._folders) if folder else self._folders
@@ -86,8 +87,6 @@ def _words(command: Any) -> list[str]:
 
 def _check_for_secrets(url: str, headers: dict[str, str]) -> None:
     """A suite is stored for good, and anyone who can read the registry can read it."""
-    from promptward_evals.providers.accounts import CREDENTIAL
-
     if not re.match(r"https?://[^@/]+(/|\?|$)|\{\{", url):
         raise InvalidField("should look like https://host/path, with no user or password in it", ("url",))
     for name, value in (*headers.items(), *re.findall(r"[?&]([^=&]+)=([^&]*)", url)):

@@ -32,7 +32,7 @@ class AssertionFormat(Strict):
     provider: Any = None
     rubric_prompt: Any = Field(None, alias="rubricPrompt")
     context_transform: str | None = Field(None, alias="contextTransform")
-    members: "list[AssertionFormat] | None" = Field(None, alias="assert")
+    members: list[AssertionFormat] | None = Field(None, alias="assert")
 
 
 class OptionsFormat(Strict):

@@ -21,6 +21,7 @@ from promptward_evals.suites.monitor import monitor_in
 from promptward_evals.suites.references import References
 from promptward_evals.suites.sources import read_tests
 from promptward_evals.suites.spelling import keep_as_typed
+lazy from promptward_evals.judge.calibration_file import read_calibration
 
 ADVERSARIAL = "adversarial"
 CALIBRATION_SUFFIX = ".calibration.yaml"
@@ -36,8 +37,6 @@ def calibrated_suite_in(document: Document) -> Suite:
     suite = suite_in(document)
     if not (suite.judged_cases and calibration_path(document.path).exists()):
         return suite
-    from promptward_evals.judge.calibration_file import read_calibration
-
     return replace(suite, calibration=read_calibration(calibration_path(document.path)))
 
 

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 from typing import Any
+lazy from base64 import b64encode
 
 from promptward.content.prompt import Message
 from promptward.errors import InvalidField, InvalidInput, under
@@ -58,8 +59,6 @@ class References:
             raise InvalidField(f"{suffix} files are not supported. Text, JSON, YAML and images are.")
         try:
             if suffix in _IMAGES:
-                from base64 import b64encode
-
                 return f"data:image/{_IMAGES[suffix]};base64,{b64encode(read_bytes(path)).decode()}"
             if suffix in parsed:
                 return read_document(path).value

@@ -10,6 +10,7 @@ from promptward.files.reading import parse_json, read_document, read_text
 from promptward_evals.scripts.script import FILE
 from promptward_evals.suites.columns import tests_in_table
 from promptward_evals.suites.tables import read_separated
+lazy from promptward_evals.suites.workbooks import read_sheet
 
 
 def matching(pattern: str, folder: Path) -> list[str]:
@@ -54,8 +55,6 @@ def _read(path: Path, sheet: str, lenient: bool) -> Document:
     if suffix in (".csv", ".tsv"):
         return tests_in_table(path, read_separated(path))
     if suffix == ".xlsx":
-        from promptward_evals.suites.workbooks import read_sheet
-
         return tests_in_table(path, read_sheet(path, sheet))
     if suffix != ".jsonl":
         raise InvalidField("cases can come from a .yaml, .json, .jsonl, .csv, .tsv or .xlsx file")

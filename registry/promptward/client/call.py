@@ -9,17 +9,13 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 from promptward import limits
 from promptward.client.replies import Reply
 from promptward.client.reporter import NOWHERE, Reporter, checked_scores
 from promptward.terminal import one_line
-
-if TYPE_CHECKING:
-    from promptward.content.prompt import Prompt, Request
-
-T = TypeVar("T")
+lazy from promptward.content.prompt import Prompt, Request
 
 
 class Call:
@@ -27,7 +23,7 @@ class Call:
 
     def __init__(
         self,
-        prompt: "Prompt",
+        prompt: Prompt,
         reporter: Reporter,
         fetched: Mapping[str, Any],
         inputs: Mapping[str, Any] | None,
@@ -53,14 +49,14 @@ class Call:
         self.tag(*tags if isinstance(tags, Iterable) and not isinstance(tags, str) else [tags])
         self._at, self._began = time.time(), time.perf_counter()
 
-    def render(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> "Request":
+    def render(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> Request:
         """As the prompt's own, and notes the values that it uses as this call's inputs."""
         prompt, given = self._prompt, {**(values or {}), **named}
         used = prompt.variables + prompt.optional_variables + prompt.placeholders
         self._note_inputs({name: given[name] for name in used if name in given})
         return prompt.render(given)
 
-    def record(self, reply: T) -> T:
+    def record[T](self, reply: T) -> T:
         """Takes a reply, a stream or plain text, and returns what to use in its place. Several add up."""
         try:
             if (read := Reply()).read(reply):
@@ -180,7 +176,7 @@ class Call:
         return f'{{"inputs":{self._inputs or "null"},{json.dumps(parts)[1:]}'
 
 
-def observe(prompt: "Prompt", reporting: tuple[Reporter, Mapping[str, Any]] | None, *given: Any) -> Call:
+def observe(prompt: Prompt, reporting: tuple[Reporter, Mapping[str, Any]] | None, *given: Any) -> Call:
     if not reporting:
         NOWHERE.warn(
             f"Calls of {prompt.name} are not reported, because the prompt is not from a `Client` of this process."

@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
+lazy import asyncio
 
 from promptward import limits
 from promptward.client import under_test
@@ -21,10 +22,10 @@ from promptward.content.monitor import KEEP_DAYS
 from promptward.content.names import LATEST, PRODUCTION, check_label, check_name, version_number
 from promptward.content.prompt import Prompt
 from promptward.errors import InvalidInput
-
-if TYPE_CHECKING:
-    from promptward.client.cache import Cache
-    from promptward.client.reporter import Redact, Reported, Reporter, Send
+lazy from promptward.client.cache import Cache
+lazy from promptward.client.opening import open_cache, open_sender
+lazy from promptward.client.reporter import NOWHERE, Redact, Reported, Reporter, Send
+lazy from promptward.project import registry_url
 
 _UNDER_TEST_SECONDS = 0.5
 _CLOSING_SECONDS = 3
@@ -39,7 +40,7 @@ class _BaseClient:
         snapshot: str | os.PathLike[str] | None = None,
         cache_dir: str | os.PathLike[str] | EllipsisType | None = ...,
         source: Source | None = None,
-        capture: "Redact | bool" = False,
+        capture: Redact | bool = False,
         keep_days: float = KEEP_DAYS,
     ) -> None:
         """`url` defaults to PROMPTS_URL, then to the project's registry, and `token` to PROMPTS_TOKEN.
@@ -84,15 +85,13 @@ class _BaseClient:
         """Sends the observations and ratings that are waiting. False means that some still are."""
         return self._reporter.flush(timeout)
 
-    def reported(self) -> "Reported":
+    def reported(self) -> Reported:
         """How many observations and ratings were sent, are waiting, and were dropped."""
         return self._reporter.reported()
 
     @property
-    def _reporter(self) -> "Reporter":
+    def _reporter(self) -> Reporter:
         if not (made := self._made.get("reporter")):
-            from promptward.client.reporter import Reporter
-
             connect = None if self._is_under_test else partial(_open_sender, self._settings)
             made = self._made.setdefault("reporter", Reporter(connect, self._capture, self._keep_days))
         return made
@@ -107,8 +106,6 @@ class _BaseClient:
     def _begin(self, key: Key) -> tuple[Entry, Check | None, float]:
         name, which = key
         if served := under_test.under_test(name, which):
-            from promptward.client.reporter import NOWHERE
-
             entry = Entry(key, NOWHERE, due=time.monotonic() + _UNDER_TEST_SECONDS)
             entry.prompt = entry.observable(served.prompt, keyed=False)
             self._entries[key] = entry
@@ -116,9 +113,6 @@ class _BaseClient:
         key = check_name(name), which if isinstance(which, int) or which == LATEST else check_label(which)
         with self._opening:
             if self._cache is None:
-                from promptward.client.opening import open_cache
-                from promptward.project import registry_url
-
                 if not self._settings["source"]:
                     # Observations go where the prompts came from, even if the process changes its folder.
                     self._settings["url"] = self._settings["url"] or registry_url()
@@ -140,9 +134,7 @@ class _BaseClient:
             self._cache.after_fork()
 
 
-def _open_sender(settings: dict[str, Any]) -> "Send":
-    from promptward.client.opening import open_sender
-
+def _open_sender(settings: dict[str, Any]) -> Send:
     return open_sender(**settings)
 
 
@@ -189,8 +181,6 @@ class AsyncClient(_BaseClient):
         entry = self._entries.get(wanted := _key(name, label, version))
         if entry and (prompt := entry.prompt) and time.monotonic() < entry.due:
             return prompt if key is None else entry.for_key(prompt, key)
-        import asyncio
-
         # Only the first `get` of a prompt reads files. The wait holds no thread, so an outage cannot use them up.
         entry, check, seconds = (
             self._begin(wanted) if entry and entry.copy else await asyncio.to_thread(self._begin, wanted)
@@ -204,8 +194,6 @@ class AsyncClient(_BaseClient):
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        import asyncio
-
         await asyncio.to_thread(self.close)
 
 

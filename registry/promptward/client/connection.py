@@ -103,7 +103,7 @@ class Connection:
                 return json.loads(response.read(most_bytes))
         except (OSError, HTTPException) as error:
             raise self.unavailable(error) from error
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise self.unavailable("its answer is not JSON") from None
 
     def report(self, body: bytes) -> dict[str, Any]:

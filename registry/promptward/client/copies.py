@@ -43,7 +43,7 @@ class Copy:
     origin: Origin = "registry"
     canary: Canary | None = None
 
-    def replaces(self, held: "Copy | None", took: float = 0) -> bool:
+    def replaces(self, held: Copy | None, took: float = 0) -> bool:
         """For an answer that a server took so many seconds to give.
 
         A lower event is either from a process that lags, or from a registry that was restored from a backup.
@@ -58,7 +58,7 @@ class Copy:
         return {"event": self.event, "at": self.at, "prompt": self.prompt and self.prompt.to_json(), **canary}
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any], key: Key, origin: Origin) -> "Copy":
+    def from_json(cls, data: Mapping[str, Any], key: Key, origin: Origin) -> Copy:
         prompt = None if data["prompt"] is None else verified(data["prompt"], key)
         return cls(prompt, counted(data["event"]), min(time.time(), float(data["at"])), origin, canary_in(data, key))
 

@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from types import EllipsisType
 
+lazy import platformdirs
+
 from promptward.client.copies import MALFORMED, Copy, Key
 from promptward.content.digest import digest_of
 from promptward.wire import encode
@@ -22,8 +24,6 @@ log = logging.getLogger("promptward")
 def cache_folder(given: str | os.PathLike[str] | EllipsisType | None) -> Path | None:
     if given is ...:
         if not (given := os.environ.get(VARIABLE, "").strip()):
-            import platformdirs
-
             try:
                 given = Path(platformdirs.user_cache_dir("promptward"), "prompts")
             except RuntimeError:

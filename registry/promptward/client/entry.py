@@ -1,30 +1,26 @@
 """What a client holds for one name and label, or name and version."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+lazy from concurrent.futures import Future
 
 from promptward.client.copies import Copy, Key
 from promptward.content.canary import Canary
 from promptward.content.prompt import Prompt
-
-if TYPE_CHECKING:
-    from concurrent.futures import Future
-
-    from promptward.client.reporter import Reporter
+lazy from promptward.client.reporter import Reporter
 
 
 @dataclass(frozen=True)
 class Check:
     """A question to the registry, which callers share. It ends with its error, if any."""
 
-    outcome: "Future[Exception | None]"
+    outcome: Future[Exception | None]
     started: float
 
 
 @dataclass(slots=True, eq=False)
 class Entry:
     key: Key
-    reporter: "Reporter"
+    reporter: Reporter
     copy: Copy | None = None
     # The copy's prompt, and the monotonic time until which `get` returns it without a check.
     prompt: Prompt | None = None

@@ -5,16 +5,13 @@ import threading
 import time
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING
 
 from promptward.client.deadline import Deadline
 from promptward.client.entry import Entry
 from promptward.client.server_source import ANSWER_SECONDS, Moves, ServerSource
 from promptward.content.names import LATEST
 from promptward.errors import PromptwardError
-
-if TYPE_CHECKING:
-    from promptward.client.cache import Cache
+lazy from promptward.client.cache import Cache
 
 # Short, because only an answer shows that the server is alive, and that its registry was not restored meanwhile.
 WAIT_SECONDS = 5.0
@@ -35,7 +32,7 @@ _jitter = random.SystemRandom().uniform
 class Listener:
     """Each entry knows up to which event it is true, and the wait starts from the lowest, so no move falls between."""
 
-    def __init__(self, cache: "Cache", source: ServerSource) -> None:
+    def __init__(self, cache: Cache, source: ServerSource) -> None:
         self._cache, self._source = cache, source
         self._entries: list[Entry] = []
         self._stopped = False

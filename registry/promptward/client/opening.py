@@ -15,6 +15,7 @@ from promptward.client.snapshot import Snapshot
 from promptward.client.source import Source
 from promptward.errors import InvalidInput
 from promptward.project import is_a_server, registry_url
+lazy from promptward.registry import Actor, Registry
 
 
 def open_cache(
@@ -36,8 +37,6 @@ def open_cache(
 def open_source(url: str, token: str | None) -> Source:
     if is_a_server(url):
         return ServerSource(url, token)
-    from promptward.registry import Actor, Registry
-
     return Registry(url, Actor("application"))
 
 

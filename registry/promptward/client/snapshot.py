@@ -6,19 +6,16 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from promptward.client.copies import MALFORMED, Copy, Key, fault_in
 from promptward.content.names import PRODUCTION, check_label
 from promptward.errors import InvalidInput, NotFound
-
-if TYPE_CHECKING:
-    from promptward.registry import Registry
+lazy from promptward.registry import Registry
 
 _FORMAT = "promptward-snapshot-1"
 
 
-def snapshot_of(registry: "Registry", labels: Sequence[str] = ()) -> str:
+def snapshot_of(registry: Registry, labels: Sequence[str] = ()) -> str:
     """The text of a snapshot of every prompt that has one of the labels, by default `production`."""
     wanted, listings = sorted({check_label(label) for label in labels or [PRODUCTION]}), registry.list_names()
     for label in wanted:

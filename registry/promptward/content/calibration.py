@@ -84,7 +84,7 @@ class Calibration:
     coverage: float
 
     @classmethod
-    def of(cls, setup: str, comparisons: Sequence[Comparison], coverage: float = 1) -> "Calibration":
+    def of(cls, setup: str, comparisons: Sequence[Comparison], coverage: float = 1) -> Calibration:
         draws = defaultdict(list)
         for each in comparisons:
             draws[each.draw if each.stratum else None].append(each)

@@ -4,15 +4,14 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from promptward.content.names import split_model
 from promptward.content.templates import as_data, render
 from promptward.errors import InvalidField, InvalidInput, MissingVariables
-
-if TYPE_CHECKING:
-    from promptward.client.call import Call
-    from promptward.client.reporter import Reporter
+lazy from promptward.client.call import Call, observe
+lazy from promptward.client.reporter import Reporter
+lazy from promptward.content.dialects import anthropic, gemini, ollama, responses
 
 Message = dict[str, Any]
 
@@ -56,7 +55,7 @@ class Prompt:
     @classmethod
     def assemble(
         cls, name: str, version: int | None, digest: str, body: Mapping[str, Any], details: Mapping[str, Any]
-    ) -> "Prompt":
+    ) -> Prompt:
         return cls(
             name=name,
             version=version,
@@ -86,7 +85,7 @@ class Prompt:
             return [self.template]
         return [message["content"] for message in self.messages or () if "content" in message]
 
-    def breaks_callers_of(self, other: "Prompt") -> tuple[str, ...]:
+    def breaks_callers_of(self, other: Prompt) -> tuple[str, ...]:
         """How code written for the other version would go wrong with this one."""
         changes = [f"it needs the variable {name}" for name in self.variables if name not in other.variables]
         changes += [f"it drops the placeholder {name}" for name in other.placeholders if name not in self.placeholders]
@@ -122,7 +121,7 @@ class Prompt:
         }
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Prompt":
+    def from_json(cls, data: Mapping[str, Any]) -> Prompt:
         """From what `to_json` gives, as an HTTP target receives it."""
         same = ("name", "version", "digest", "model", "params", "response_format", "fragments")
         return cls(
@@ -135,7 +134,7 @@ class Prompt:
             list_variables=(),
         )
 
-    def render(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> "Request":
+    def render(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> Request:
         """Values are inserted as they are and never expanded. Extra ones are ignored."""
         given = {**values, **named} if values else named
         if missing := [name for name in self.variables if name not in given]:
@@ -156,13 +155,11 @@ class Prompt:
         tags: Iterable[str] = (),
         id: str | None = None,
         trace_id: str | None = None,
-    ) -> "Call":
+    ) -> Call:
         """`with prompt.observe() as call:` reports one call of this version, through the client that fetched it."""
-        from promptward.client.call import observe
-
         return observe(self, vars(self).get(_REPORTING), inputs, tags, id, trace_id)
 
-    def reporting_to(self, reporter: "Reporter", fetched: Mapping[str, Any]) -> "Prompt":
+    def reporting_to(self, reporter: Reporter, fetched: Mapping[str, Any]) -> Prompt:
         """An equal prompt whose calls go to that reporter. `fetched` says how the application asked for it."""
         other = replace(self)
         vars(other)[_REPORTING] = reporter, fetched
@@ -225,24 +222,16 @@ class Request:
 
     def to_openai_responses(self) -> dict[str, Any]:
         """Keyword arguments for `responses.create`."""
-        from promptward.content.dialects import responses
-
         return responses.arguments(self)
 
     def to_anthropic(self) -> dict[str, Any]:
         """Keyword arguments for `messages.create`."""
-        from promptward.content.dialects import anthropic
-
         return anthropic.arguments(self)
 
     def to_gemini(self) -> dict[str, Any]:
         """Keyword arguments for google-genai's `models.generate_content`."""
-        from promptward.content.dialects import gemini
-
         return gemini.arguments(self)
 
     def to_ollama(self) -> dict[str, Any]:
         """The body for `/api/chat`, or for `/api/generate` if the model is `ollama:completion:`."""
-        from promptward.content.dialects import ollama
-
         return ollama.body(self)

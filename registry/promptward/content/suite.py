@@ -180,7 +180,7 @@ class Suite:
             raise InvalidInput(f"Two cases are called {repeated!r}. Give each its own id.")
 
     @classmethod
-    def from_body(cls, body: Mapping[str, Any]) -> "Suite":
+    def from_body(cls, body: Mapping[str, Any]) -> Suite:
         calibration = body.get("calibration")
         if calibration:
             passes, failures = (Agreement(**calibration[kind]) for kind in ("passes", "failures"))

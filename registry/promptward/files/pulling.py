@@ -5,7 +5,7 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from promptward.content.draft import Content
 from promptward.content.formats import PromptFormat
@@ -22,9 +22,7 @@ from promptward.files.yaml_parser import parse_yaml
 from promptward.files.yaml_writer import as_yaml
 from promptward.project import find_root
 from promptward.terminal import command
-
-if TYPE_CHECKING:
-    from promptward.registry import Registry
+lazy from promptward.registry import Registry
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Pulled:
     pinned: list[str]
 
 
-def pull(registry: "Registry", content: Content, path: Path | None, force: bool) -> Pulled:
+def pull(registry: Registry, content: Content, path: Path | None, force: bool) -> Pulled:
     assert content.version
     name, path = content.name, path or _file_of(content.name)
     if not names_a_file(path):
@@ -89,7 +87,7 @@ def _value_in(path: Path) -> dict[str, Any] | None:
     return None
 
 
-def _held(registry: "Registry", path: Path, force: bool) -> Content | None:
+def _held(registry: Registry, path: Path, force: bool) -> Content | None:
     try:
         return DraftFiles([path], registry.read_content).given[0]
     except InvalidInput as error:

@@ -31,7 +31,7 @@ class _Node:
     event: Any
     start: int
     end: int
-    members: list["_Node"]
+    members: list[_Node]
 
     @property
     def is_block(self) -> bool:

@@ -102,7 +102,7 @@ class Evidence:
     timed_out: Counter[str] = field(default_factory=Counter)
     silent: tuple[tuple[str, str], ...] = ()
     stored: Stored | None = None
-    by_code: "Evidence | None" = None
+    by_code: Evidence | None = None
     uncounted: tuple[str, ...] = ()
     graded: _BitsByCase = field(default_factory=_no_bits)
     passed: _BitsByCase = field(default_factory=_no_bits)
@@ -120,7 +120,7 @@ class Evidence:
     def never_answered(self, side: str) -> tuple[str, ...]:
         return tuple(case for own, case in self.silent if own == side)
 
-    def with_baseline_failing(self, cases: Sequence[str]) -> "Evidence":
+    def with_baseline_failing(self, cases: Sequence[str]) -> Evidence:
         """In every run of these cases, however many are asked for."""
         graded = copy(self.graded)
         graded[BASELINE, Phase.MAIN] = self.graded[BASELINE, Phase.MAIN] | dict.fromkeys(cases, -1)
@@ -146,11 +146,11 @@ class Evidence:
         table, wanted = self.passed[side, phase], (1 << runs) - 1
         return [(table[case] & wanted).bit_count() for case in cases]
 
-    def tally(self, side: str, case: str, runs: int, phase: Phase = Phase.MAIN) -> "Tally":
+    def tally(self, side: str, case: str, runs: int, phase: Phase = Phase.MAIN) -> Tally:
         wanted = (1 << runs) - 1
         return Tally(*((table[side, phase][case] & wanted).bit_count() for table in (self.passed, self.graded)))
 
-    def baseline_tally(self, case: str, runs: int) -> "Tally":
+    def baseline_tally(self, case: str, runs: int) -> Tally:
         fresh = self.tally(BASELINE, case, runs)
         return Tally(self.stored.passes[case], self.stored.runs) if self.stored and fresh.graded < runs else fresh
 

@@ -50,7 +50,7 @@ class Acceptances:
     grades: Literal["code", "judge"] | None = None
 
     @classmethod
-    def parse(cls, words: Iterable[str], case_ids: Iterable[str]) -> "Acceptances":
+    def parse(cls, words: Iterable[str], case_ids: Iterable[str]) -> Acceptances:
         words, case_ids = list(words), set(case_ids)
         cases, losses = set(), []
         for word in words:

@@ -93,7 +93,7 @@ class Verdict:
     resample: bool = False
     attack_runs: int = 0
     basis: Literal["code", "judge"] | None = None
-    advice: "Verdict | None" = None
+    advice: Verdict | None = None
     stored: Literal["used", "set_aside"] | None = None
     spared: tuple[str, ...] = ()
     unanswered: tuple[str, ...] = ()

@@ -82,7 +82,7 @@ class Figures:
         sums[0] += count
         sums[1] += total
 
-    def include(self, stored: Mapping[str, Any]) -> "Figures":
+    def include(self, stored: Mapping[str, Any]) -> Figures:
         for name in _COUNTS:
             setattr(self, name, getattr(self, name) + stored[name])
         self.latency.include(*stored["latency"])

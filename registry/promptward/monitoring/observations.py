@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 from pydantic import AwareDatetime, BeforeValidator, Field, StringConstraints, field_validator
 
@@ -14,6 +14,7 @@ from promptward.content.strict import Strict, invalid
 from promptward.errors import InvalidField, InvalidInput, TooLarge
 from promptward.monitoring.receipts import Refusal
 from promptward.terminal import one_line, shortened
+lazy from promptward.files.reading import parse_json_body
 
 _LENGTH = limits.NAME_CHARACTERS
 _YEARS = {"gt": datetime(2000, 1, 1, tzinfo=UTC), "lt": datetime(3000, 1, 1, tzinfo=UTC)}
@@ -92,11 +93,8 @@ def _error(given: Any) -> Any:
     return shortened(one_line(given[: 2 * _LENGTH]), _LENGTH) or None if isinstance(given, str) else given
 
 
-Item = TypeVar("Item", Observation, Rating)
-
-
 @dataclass(frozen=True)
-class Placed(Generic[Item]):
+class Placed[Item: (Observation, Rating)]:
     index: int
     item: Item
 
@@ -110,9 +108,7 @@ class Batch:
     refused: list[Refusal]
 
     @classmethod
-    def parse(cls, body: bytes) -> "Batch":
-        from promptward.files.reading import parse_json_body
-
+    def parse(cls, body: bytes) -> Batch:
         lists = parse_json_body(body)
         if not (isinstance(lists, dict) and lists and lists.keys() <= {"observations", "ratings"}) or not all(
             isinstance(each, list) for each in lists.values()
@@ -123,12 +119,14 @@ class Batch:
         return cls.read(**lists)
 
     @classmethod
-    def read(cls, observations: Sequence[Any] = (), ratings: Sequence[Any] = ()) -> "Batch":
+    def read(cls, observations: Sequence[Any] = (), ratings: Sequence[Any] = ()) -> Batch:
         if len(observations) + len(ratings) > limits.OBSERVATIONS:
             raise TooLarge(f"A request holds at most {limits.OBSERVATIONS:,} observations and ratings.")
         refused: list[Refusal] = []
 
-        def placed(kind: type[Item], key: str, items: Sequence[Any]) -> Iterator[Placed[Item]]:
+        def placed[Item: (Observation, Rating)](
+            kind: type[Item], key: str, items: Sequence[Any]
+        ) -> Iterator[Placed[Item]]:
             for index, item in enumerate(items):
                 try:
                     yield Placed(index, kind.read(item))

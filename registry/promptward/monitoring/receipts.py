@@ -23,7 +23,7 @@ class Receipt:
     waiting: int = 0
     refused: list[Refusal] = field(default_factory=list)
 
-    def checked(self) -> "Receipt":
+    def checked(self) -> Receipt:
         """Raises if nothing at all was taken."""
         if self.refused and not (self.stored or self.duplicates or self.rated or self.waiting):
             first, others = self.refused[0], len(self.refused) - 1

@@ -41,7 +41,7 @@ class Summary:
     cost_per_day: float | None
 
     @classmethod
-    def of(cls, figures: Figures, version: int, day: str | None, tag: str | None, days: int) -> "Summary":
+    def of(cls, figures: Figures, version: int, day: str | None, tag: str | None, days: int) -> Summary:
         def mean(*sums: list[float]) -> Mean | None:
             count, total = (sum(each[index] for each in sums) for index in (0, 1))
             return Mean(int(count), round(total / count, 9)) if count else None

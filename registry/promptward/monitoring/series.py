@@ -96,7 +96,7 @@ class Series:
     since_own: int = 0
 
     @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> "Series":
+    def from_stored(cls, stored: dict[str, Any]) -> Series:
         sums = {rule: Sum(**each) for rule, each in stored["sums"].items()}
         return replace(cls(**stored), own=stored["own"] and Reference(**stored["own"]), sums=sums)
 

@@ -49,7 +49,7 @@ class Reference:
     mean: float = 0
 
     @classmethod
-    def of(cls, signal: str, values: Sequence[float], ratio: float) -> "Reference | None":
+    def of(cls, signal: str, values: Sequence[float], ratio: float) -> Reference | None:
         if len(values := values[-REFERENCE:]) < FEWEST:
             return None
         made = cls(signal, ratio, len(values), level_of(signal, values))

@@ -31,7 +31,7 @@ class Subject:
     label: str | None = None
 
     @classmethod
-    def of(cls, side: str, prompt: Prompt, endpoint: str) -> "Subject":
+    def of(cls, side: str, prompt: Prompt, endpoint: str) -> Subject:
         tools = {tool.name: tool.version for tool in prompt.tools}
         return cls(side, prompt.digest, prompt.version, prompt.model or "", endpoint, prompt.params, tools)
 

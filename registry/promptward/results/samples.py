@@ -102,10 +102,10 @@ class Check:
     reason: str
     raised: bool = False
     metrics: dict[str, float] | None = None
-    members: "list[Check] | None" = None
+    members: list[Check] | None = None
 
     @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> "Check":
+    def from_stored(cls, stored: dict[str, Any]) -> Check:
         check = cls(**stored)
         check.members = check.members and list(map(cls.from_stored, stored["members"]))
         return check

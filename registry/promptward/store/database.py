@@ -156,7 +156,7 @@ def _switch_to_wal(connection: sa.Connection) -> None:
 def _parse(url: str) -> sa.URL:
     try:
         parsed = sa.make_url(url)
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         parsed = sa.URL.create("")
     backend = parsed.drivername.partition("+")[0]
     if backend in ("postgresql", "postgres") and "@" not in (parsed.host or ""):

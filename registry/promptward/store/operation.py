@@ -6,15 +6,13 @@ from datetime import datetime
 from enum import IntEnum
 from functools import cached_property, wraps
 from types import MethodType
-from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, Literal, Protocol
 
 from sqlalchemy import Connection
 
 from promptward.errors import Forbidden, InvalidInput
 from promptward.results.runs import Origin
 
-P = ParamSpec("P")
-R = TypeVar("R")
 RoleName = Literal["app", "editor", "reviewer", "admin"]
 
 
@@ -31,7 +29,7 @@ class Role(IntEnum):
         return self.name.lower()
 
     @classmethod
-    def named(cls, word: str) -> "Role":
+    def named(cls, word: str) -> Role:
         if word.upper() not in cls.__members__:
             raise InvalidInput(f"{word!r} is not a role. Use {', '.join(each.word for each in cls)}.")
         return cls[word.upper()]
@@ -62,11 +60,11 @@ class Session:
 
 
 class Caller(Protocol):
-    def call(self, operation: "Operation[P, R]", /, *args: P.args, **kwargs: P.kwargs) -> R: ...
+    def call[**P, R](self, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
 
 
 @dataclass(frozen=True)
-class Operation(Generic[P, R]):
+class Operation[**P, R]:
     """As an attribute of a registry it is a method. Other operations call `run`, in their own transaction."""
 
     run: Callable[Concatenate[Session, P], R]
@@ -97,7 +95,7 @@ class Operation(Generic[P, R]):
         return method
 
 
-def operation(
+def operation[**P, R](
     role: Role, *, writes: bool = False, creates: bool = False, served: bool = True
 ) -> Callable[[Callable[Concatenate[Session, P], R]], Operation[P, R]]:
     """Only an operation that `creates` may bring a registry into being. A server offers those that are `served`."""

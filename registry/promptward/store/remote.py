@@ -30,7 +30,7 @@ class Remote:
         answer = connection.read(connection.open(path, encode(signature.named(args, kwargs)), timeout=_SECONDS))
         try:
             return signature.result.validate_python(answer["items"] if signature.paged else answer)
-        except (ValidationError, KeyError, TypeError):
+        except ValidationError, KeyError, TypeError:
             raise connection.unavailable("its answer is not that of this release of promptward") from None
 
     def close(self) -> None:

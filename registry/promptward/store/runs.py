@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
+lazy from pydantic import TypeAdapter
 
 from promptward.content.names import check_name
 from promptward.content.prompt import Prompt
@@ -15,6 +16,8 @@ from promptward.results.runs import SAMPLES_KEPT, Run, RunKind, Subject, Terms
 from promptward.store.operation import Role, Session, operation
 from promptward.store.tables import runs, subjects, trials, verdicts
 from promptward.store.versions import read_body
+lazy from promptward.content.analysis import analyse
+lazy from promptward.content.resolution import variables_in
 
 _last_suite: tuple[str, Suite] | None = None
 
@@ -134,9 +137,6 @@ def latest_verdicts(session: Session, names: Sequence[str]) -> list[Run]:
 @operation(Role.EDITOR)
 def read_run_prompts(session: Session, run_id: int) -> list[Prompt]:
     """One for each subject, even if it was never pushed. A promptfoo config has none, as its templates are not ours."""
-    from promptward.content.analysis import analyse
-    from promptward.content.resolution import variables_in
-
     run, prompts = read_run.run(session, run_id), []
     for subject in () if run.from_config else run.subjects:
         parts = run.name, subject.version, subject.digest, read_body(session, subject.digest)
@@ -156,8 +156,6 @@ def read_run_suite(session: Session, run_id: int) -> Suite:
 @operation(Role.EDITOR)
 def read_report(session: Session, run_id: int) -> GateReport | EvalReport | None:
     """None for a run that has not finished."""
-    from pydantic import TypeAdapter
-
     run = read_run.run(session, run_id)
     account: dict[str, Any] | None = session.connection.scalar(
         sa.select(verdicts.c.report).where(verdicts.c.run_id == run_id)

@@ -11,6 +11,8 @@ from promptward.errors import Refused
 from promptward.store.operation import Session
 from promptward.store.tables import contents, versions
 from promptward.terminal import command, local_time, one_line, printable, shortened
+lazy from promptward.content.diff import body_text, difference_text, differences
+lazy from promptward.content.words import lacks_edit
 
 _EDITS_LOOKED_AT, _LINES_SHOWN = 20, 30
 EDITED_FROM = versions.c.details["edited_from"].as_integer()
@@ -26,9 +28,6 @@ def edits_lacking(session: Session, content: Content, listed: sa.ColumnElement[b
     edits = list(takewhile(lambda row: row.base is not None, newest.all()))
     if not edits or edits[0].digest == content.digest:
         return []
-    from promptward.content.diff import body_text
-    from promptward.content.words import lacks_edit
-
     own = body_text(content.body)
     edited, *forebears = (body_text(_body(session, content, each)) for each in _line_of(edits))
     return edits if any(lacks_edit(own, each, edited) for each in forebears) else []
@@ -49,8 +48,6 @@ def _body(session: Session, content: Content, number: int) -> dict[str, Any]:
 
 
 def refusal(session: Session, content: Content, edits: list[Any]) -> Refused:
-    from promptward.content.diff import difference_text, differences
-
     newest, *_, base = _line_of(edits)
     changes = differences(_body(session, content, base), _body(session, content, newest))
     shown = [shortened(line, 300) for line in "\n".join(map(difference_text, changes)).split("\n")]

@@ -15,6 +15,7 @@ from promptward.store.inserts import insert_new
 from promptward.store.operation import Role, Session, operation
 from promptward.store.superseding import edits_lacking, refusal
 from promptward.store.tables import archive_events, contents, versions
+lazy from promptward.content.resolution import Resolver
 
 IS_ARCHIVED = sa.func.coalesce(
     sa.select(archive_events.c.archived)
@@ -49,8 +50,6 @@ def push(session: Session, drafts: Sequence[Draft], message: str = "", *, supers
 
     Without `supersede`, it refuses a new version that lacks the latest edits from the web pages.
     """
-    from promptward.content.resolution import Resolver
-
     pushed: list[Pushed] = []
 
     def store(content: Content) -> int:
@@ -70,7 +69,6 @@ def push(session: Session, drafts: Sequence[Draft], message: str = "", *, supers
 @operation(Role.EDITOR)
 def resolve_draft(session: Session, draft: Draft) -> Content:
     """What a push would store. It has a version only if that content is stored already."""
-    from promptward.content.resolution import Resolver
 
     def number(content: Content) -> int | None:
         return find_version.run(session, content.name, content.digest, content.kind)

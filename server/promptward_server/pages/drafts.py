@@ -38,7 +38,7 @@ class DraftForm:
     settings: str
 
     @classmethod
-    def of(cls, document: Mapping[str, Any]) -> "DraftForm":
+    def of(cls, document: Mapping[str, Any]) -> DraftForm:
         parts = (
             [Part(TEXT, document["template"])] if document.get("template") else list(map(_part, document["messages"]))
         )
@@ -46,7 +46,7 @@ class DraftForm:
         return cls(document.get("model") or "", parts, as_yaml(settings) if settings else "")
 
     @classmethod
-    def read(cls, fields: Fields) -> "DraftForm":
+    def read(cls, fields: Fields) -> DraftForm:
         parts = zip(*map(fields.getlist, ("role", "text", "rest")), strict=False)
         return cls(fields.get("model", ""), [Part(*each) for each in parts], fields.get("settings", ""))
 

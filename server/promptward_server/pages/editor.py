@@ -37,7 +37,7 @@ class _Editing:
         self.case = self.suite and self.suite.by_id.get(visit.fields.get("case", self.suite.cases[0].id))
 
     @classmethod
-    def sent(cls, visit: Visit) -> "_Editing":
+    def sent(cls, visit: Visit) -> _Editing:
         is_new = "name" not in visit.request.path_params
         base = None if is_new else visit.registry.read_content(Kind.PROMPT, visit.name, visit.version("v"))
         return cls(visit, base, DraftForm.read(visit.fields))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import Request
@@ -15,7 +15,6 @@ from promptward_server.pages.rendering import html, url
 from promptward_server.pages.sessions import Sessions, SignedIn
 
 PAGE = 100
-T = TypeVar("T")
 
 
 class Paging(NamedTuple):
@@ -67,7 +66,7 @@ class Visit:
     def version(self, field: str) -> int | None:
         return version_number(text) if (text := self.text(field).strip()) else None
 
-    def page_of(self, items: Sequence[T]) -> tuple[Sequence[T], Paging]:
+    def page_of[T](self, items: Sequence[T]) -> tuple[Sequence[T], Paging]:
         shown = items[(start := self.number("start")) : start + PAGE]
         return shown, Paging(start, len(shown), start + PAGE < len(items), len(items))
 

@@ -38,7 +38,7 @@ class FetchedPrompt(BaseModel):
     response_format: dict[str, Any] | None
     variables: list[str]
     event: int | None = None
-    canary: "FetchedCanary | None" = None
+    canary: FetchedCanary | None = None
 
 
 class FetchedCanary(BaseModel):

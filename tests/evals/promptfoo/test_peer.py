@@ -53,7 +53,7 @@ def results(program, file, flags=""):
 @pytest.fixture
 def promptfoo():
     if not (program := os.environ.get("TEST_PROMPTFOO")):
-        pytest.skip("needs promptfoo's path in TEST_PROMPTFOO, and Node 24; .ci/run installs them")
+        pytest.skip("needs promptfoo's path in TEST_PROMPTFOO, and Node.js; .ci/run installs them")
     return shlex.quote(program)
 
 

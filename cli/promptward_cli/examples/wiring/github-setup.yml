@@ -1,6 +1,6 @@
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version: "3.15"
       # If a suite runs your application, install its dependencies here too.
       - name: Install promptward
         env:

@@ -1,5 +1,5 @@
 .prompts@suffix@:
-  image: python:3.13
+  image: python:3.15
   stage: @stage@
   inherit:
     default: false

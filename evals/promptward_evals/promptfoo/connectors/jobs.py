@@ -24,6 +24,9 @@ from promptward_evals.promptfoo.provider_entries import ProviderEntry
 from promptward_evals.providers.built_in import open_provider
 from promptward_evals.providers.provider import Provider, Reply
 from promptward_evals.running.job import RETRIES, Job, Target
+lazy from promptward_evals.promptfoo.connectors.code import Program, ScriptProvider
+lazy from promptward_evals.promptfoo.connectors.http import HttpService
+lazy from promptward_evals.providers.plugins import open_plugin
 
 
 class _Opened(NamedTuple):
@@ -141,15 +144,9 @@ class Jobs:
         if entry.kind == "echo":
             return Given("echo")
         if entry.kind == "http":
-            from promptward_evals.promptfoo.connectors.http import HttpService
-
             return HttpService(self._config, entry)
         if entry.kind in ("exec", "script"):
-            from promptward_evals.promptfoo.connectors.code import Program, ScriptProvider
-
             return (Program if entry.kind == "exec" else ScriptProvider)(self._config, entry)
-        from promptward_evals.providers.plugins import open_plugin
-
         if not (plugin := open_plugin(entry.id, settings)):
             raise InvalidInput(
                 f"the provider {entry.id.partition(':')[0]!r} is not supported, and no installed package offers it."

@@ -6,6 +6,7 @@ from typing import Any
 
 from promptward_evals.promptfoo.exports.rows import FAILED, MISSING, PASSED, Results, Row
 from promptward_evals.providers.answers import count
+lazy from promptward.files.yaml_writer import as_yaml
 
 
 def json_text(results: Results) -> str:
@@ -17,8 +18,6 @@ def jsonl_text(results: Results) -> str:
 
 
 def yaml_text(results: Results) -> str:
-    from promptward.files.yaml_writer import as_yaml
-
     return as_yaml(_document(results))
 
 

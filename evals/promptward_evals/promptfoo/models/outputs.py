@@ -40,7 +40,7 @@ def _parsed(text: str) -> Any:
     try:
         value = json.loads(text)
         json.dumps(value, allow_nan=False)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return text
     return value
 

@@ -36,12 +36,12 @@ class Node:
 
     kind: str
     word: str
-    children: Sequence["Node"]
+    children: Sequence[Node]
     start: int
     end: int
     depth: int
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         pending = [self]
         while pending:
             yield (node := pending.pop())

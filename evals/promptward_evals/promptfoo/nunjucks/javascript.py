@@ -14,6 +14,7 @@ from promptward import limits
 from promptward.errors import InvalidField
 from promptward_evals.promptfoo.nunjucks.expressions import Node
 from promptward_evals.promptfoo.nunjucks.tokens import error_at
+lazy from promptward_evals.scripts import engine
 
 # Steps are counted, so this stops only a single slow one, such as a runaway regex.
 _SECONDS = 10
@@ -36,8 +37,6 @@ class Program:
         self._code = _Compiler(source).captured(tree)
 
     def run(self, values: Mapping[str, Any]) -> str:
-        from promptward_evals.scripts import engine
-
         used = {name: values[name] for name in self._names if name in values}
         try:
             return str(engine.call(_runtime(), self._code, used, limits.TEMPLATE_FUEL, seconds=_SECONDS))
@@ -161,8 +160,6 @@ class _Compiler:
         return _combined(node, [self._value(child) for child in node.children])
 
     def _regex(self, node: Node) -> str:
-        from promptward_evals.scripts import engine
-
         pattern, _, flags = node.word[2:].rpartition("/")
         try:
             engine.call("(pattern, flags) => void new RegExp(pattern, flags)", pattern, flags, seconds=_SECONDS)

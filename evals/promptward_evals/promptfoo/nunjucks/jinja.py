@@ -10,14 +10,13 @@ from promptward_evals.promptfoo.nunjucks.names import Names
 from promptward_evals.promptfoo.nunjucks.statements import parse_tree
 from promptward_evals.promptfoo.nunjucks.template import parse
 from promptward_evals.promptfoo.nunjucks.tokens import error_at
+lazy from promptward.content.analysis import analyse
 
 _PRINTED_AS = {bool: " | lower", list: ' | join(",")'}
 
 
 def to_jinja(source: str, types: Mapping[str, type] | None = None) -> str:
     """A list, a boolean or null may still print differently, unless it is a variable whose type is given."""
-    from promptward.content.analysis import analyse
-
     parse(source)
     try:
         translation = _Translation(source, parse_tree(source), types or {}).text()

@@ -24,7 +24,7 @@ class Code(NamedTuple):
         """`{:SUM}` brackets anything that binds less tightly than a sum."""
         return f"({self.text})" if level and self.level < Level[level] else self.text
 
-    def filled(self, *operands: "Code") -> "Code":
+    def filled(self, *operands: Code) -> Code:
         text = self.text.format(*operands)
         # Some forms repeat an operand, so a chain of them grows exponentially.
         if len(text) > limits.TEMPLATE_TAG_CHARACTERS:

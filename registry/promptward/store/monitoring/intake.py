@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, timedelta
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -22,9 +22,8 @@ from promptward.store.monitoring.traffic import Traffic
 from promptward.store.operation import Role, Session, operation
 from promptward.store.tables import early_ratings, observation_contents, observations
 from promptward.store.versions import read_prompt
-
-if TYPE_CHECKING:
-    from promptward.monitoring.observations import Batch, Observation
+lazy from promptward.monitoring.observations import Batch, Observation
+lazy from promptward.pricing import usual_cost
 
 Row = dict[str, Any]
 
@@ -44,7 +43,7 @@ _AS_GIVEN += ("input_tokens", "output_tokens", "keyed")
 
 
 @operation(Role.APP, writes=True, served=False)
-def take_in(session: Session, batches: Sequence["Batch"]) -> list[Receipt]:
+def take_in(session: Session, batches: Sequence[Batch]) -> list[Receipt]:
     """Several requests share one transaction, and each gets its own receipt."""
     ids = [each.item.id for batch in batches for each in batch.observations]
     ids += [each.item.id for batch in batches for each in batch.ratings]
@@ -72,7 +71,7 @@ class Intake:
         for start in range(0, len(ids), _KEYS_A_QUERY):
             yield from self._session.connection.execute(query, {"ids": ids[start : start + _KEYS_A_QUERY]}).mappings()
 
-    def take(self, batch: "Batch") -> Receipt:
+    def take(self, batch: Batch) -> Receipt:
         receipt = Receipt(refused=list(batch.refused))
         for placed in batch.observations:
             try:
@@ -88,7 +87,7 @@ class Intake:
                 receipt.refused.append(Refusal(f"ratings[{each.index}]", str(error)))
         return receipt
 
-    def _observe(self, given: "Observation") -> bool:
+    def _observe(self, given: Observation) -> bool:
         if isinstance(found := self._version(given.prompt, given.version), str):
             raise InvalidInput(found)
         (name, cost_of), now, scores = found, self._session.now, given.given_scores
@@ -120,7 +119,7 @@ class Intake:
         self._keep_content(call, given)
         return True
 
-    def _keep_content(self, call: Row, given: "Observation") -> None:
+    def _keep_content(self, call: Row, given: Observation) -> None:
         content = {key: part for key in CONTENT_KEYS if (part := getattr(given, key)) is not None}
         if content and (expires := call["at"] + timedelta(given.keep_days or KEEP_DAYS)) > self._session.now:
             to_check = has_reply(call) and (given.output is not None or given.tool_calls)
@@ -184,7 +183,7 @@ def _check_names(call: Row, day: Figures, scores: Mapping[str, float]) -> None:
 
 def _look_up_version(
     session: Session, name: str, version: int
-) -> tuple[str, Callable[["Observation"], float | None]] | str:
+) -> tuple[str, Callable[[Observation], float | None]] | str:
     """Its name as stored, and what prices its calls. Or why there is no such version."""
     try:
         prompt = read_prompt(session, name, version)
@@ -192,9 +191,7 @@ def _look_up_version(
         return str(error)
     prices = approved_settings(session, prompt.name).prices
 
-    def cost_of(call: "Observation") -> float | None:
-        from promptward.pricing import usual_cost
-
+    def cost_of(call: Observation) -> float | None:
         tokens = call.input_tokens, call.output_tokens, call.cached_tokens, call.cache_write_tokens
         return usual_cost(prompt.model, call.model, prices, *tokens)
 

@@ -30,7 +30,7 @@ class Watch:
     pairings: dict[str, Pairing] = field(default_factory=dict)
 
     @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> "Watch":
+    def from_stored(cls, stored: dict[str, Any]) -> Watch:
         series = {signal: Series.from_stored(each) for signal, each in stored["series"].items()}
         return cls(stored["turn"], series, {signal: Pairing(**each) for signal, each in stored["pairings"].items()})
 
@@ -53,7 +53,7 @@ class LabelWatch:
         self._watches: dict[int, Watch] = {}
 
     @classmethod
-    def all_of(cls, session: Session, name: str, settings: MonitorSettings) -> list["LabelWatch"]:
+    def all_of(cls, session: Session, name: str, settings: MonitorSettings) -> list[LabelWatch]:
         """A label is watched if it is protected or has a canary, and until its alerts have closed."""
         by_label: dict[str, list[LabelEvent]] = {}
         for row in session.connection.execute(
