@@ -112,8 +112,8 @@ def served(sqlite, server):
 def pytest_generate_tests(metafunc):
     if "project" in metafunc.fixturenames:
         direct = metafunc.definition.get_closest_marker("on_a_database")
-        served = [] if direct else [pytest.param("served", marks=pytest.mark.slow)]
-        metafunc.parametrize("project", ["sqlite", "postgres", *served], indirect=True)
+        others = [pytest.param(each, marks=pytest.mark.slow) for each in ("postgres", *["served"] * (not direct))]
+        metafunc.parametrize("project", ["sqlite", *others], indirect=True)
 
 
 @pytest.fixture

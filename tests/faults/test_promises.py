@@ -263,7 +263,7 @@ class Releases(RuleBasedStateMachine):
         self.registry.close()
 
 
-@pytest.mark.parametrize(("kind", "count"), [("sqlite", 6), ("postgres", 2)])
+@pytest.mark.parametrize(("kind", "count"), [("sqlite", 6), pytest.param("postgres", 2, marks=pytest.mark.slow)])
 def test_the_promises_hold_after_every_step(sqlite, model, empty_registry, kind, count):
     settings = examples(count, stateful_step_count=25)
     run_machine(lambda: Releases(sqlite, model, lambda: empty_registry(kind)), settings=settings)

@@ -208,22 +208,22 @@ def test_an_alert_is_dismissed_with_a_reason(served, model, visitor):
     served.run("monitor", "support")
 
 
-def test_a_verdict_says_what_accepting_skipped_and_that_it_begins_a_canary(sqlite, model, visitor):
+def test_a_verdict_says_what_accepting_skipped_and_that_it_begins_a_canary(served, model, visitor):
     judging.serve(model)
-    judging.approve(sqlite, required=["c5"])
-    sqlite.run("promote", "support", sqlite.push("c7 c8 c9"), "--accept", "code", "--reason", "No labels yet")
-    sqlite.run("promote", "support", sqlite.push("c0"), "--canary", 10, code=1)
+    judging.approve(served, required=["c5"])
+    served.run("promote", "support", served.push("c7 c8 c9"), "--accept", "code", "--reason", "No labels yet")
+    served.run("promote", "support", served.push("c0"), "--canary", 10, code=1)
     reviewer = visitor("reviewer")
     assert "judged assertions were skipped: c5" in reviewer.get("/runs/1")
     assert "on 10% of production" in (page := reviewer.get("/runs/2")) and "Accept and begin a 10% canary" in page
 
 
-def test_each_live_version_links_to_its_own_verdict_and_only_a_gated_label_speaks_of_the_gate(sqlite, model, visitor):
-    sqlite.approve()
-    sqlite.release("c7 c8 c9")
-    sqlite.run("promote", "support", sqlite.push(), "--canary", 10)
+def test_each_live_version_links_to_its_own_verdict_and_only_a_gated_label_speaks_of_the_gate(served, model, visitor):
+    served.approve()
+    served.release("c7 c8 c9")
+    served.run("promote", "support", served.push(), "--canary", 10)
     (editor := visitor("editor")).get("/prompts/support")
     assert re.findall(r'href="/runs/(\d)"', editor.page.partition("Timeline")[0]) == ["1", "2"]
-    sqlite.run("label", "support", "staging", "v1"), sqlite.run("label", "support", "staging", "v2")
+    served.run("label", "support", "staging", "v1"), served.run("label", "support", "staging", "v2")
     assert "the gate" in editor.get("/rollback/support")
     assert "the gate" not in editor.get("/rollback/support?label=staging")

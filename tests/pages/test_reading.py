@@ -94,10 +94,10 @@ def test_the_matrix_goes_by_the_grades_that_the_verdict_did(project, model):
     assert tallies(grid(1, by_code=False, mark="failing")) == {"c1": [(0, 3, 0)]}
 
 
-def test_a_sample_tells_the_judges_advice_from_a_failure(sqlite, model, visitor):
+def test_a_sample_tells_the_judges_advice_from_a_failure(served, model, visitor):
     judging.serve(model)
-    judging.approve(sqlite)
-    sqlite.release("rude-c1 c2")
+    judging.approve(served)
+    served.release("rude-c1 c2")
     admin = visitor()
     assert "v1 passed by code the judge fails it" in admin.get("/runs/1/case?id=c1")
     assert "v1 failed" in admin.get("/runs/1/case?id=c2")

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import time
 import urllib.request
 from collections.abc import Callable, Iterable, Mapping
@@ -20,6 +21,7 @@ from promptward_evals.providers.accounts import checked_url
 from promptward_evals.redaction import REAL_KEY_CHARACTERS, environment_secrets, redactor
 
 _IDLE_SECONDS = 5
+_NEEDLESS_ESCAPE = re.compile(r"\\(/|u00[2-7])")
 _HEADERS = {"Accept-Encoding": "identity", "User-Agent": "promptward"}
 
 
@@ -105,9 +107,13 @@ class Transport:
         if response.headers.get("content-encoding", "").lower() in ("gzip", "br", "deflate", "zstd"):
             raise CallFailed(f"HTTP {response.status}: the reply is compressed, which was not asked for")
         succeeded = 200 <= response.status < 300
-        text = (self.redact_reply if succeeded else self.redact)(data.decode(errors="replace"))
+        redact = self.redact_reply if succeeded else self.redact
+        text = redact(data.decode(errors="replace"))
         try:
             parsed = decode(text)
+            # Some servers escape plain characters, which would hide a key from the search above.
+            if _NEEDLESS_ESCAPE.search(text) and (hidden := redact(plain := json.dumps(parsed))) != plain:
+                parsed = decode(text := hidden)
         except ValueError, RecursionError:
             parsed = text
         wait = None if succeeded else _retry_after(response.headers)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from pydantic import AwareDatetime, BeforeValidator, Field, StringConstraints, field_validator
+from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, StringConstraints, field_validator
 
 from promptward import limits
 from promptward.content.names import SCORE_NAME, version_number
@@ -21,7 +21,8 @@ _YEARS = {"gt": datetime(2000, 1, 1, tzinfo=UTC), "lt": datetime(3000, 1, 1, tzi
 
 Word = Annotated[str, StringConstraints(min_length=1, max_length=_LENGTH, pattern=r"^\P{Cc}*$")]
 Id = Annotated[Word, BeforeValidator(lambda given: str(given) if type(given) is int else given)]
-Amount = Annotated[float, Field(ge=0, le=1e9)]
+# SQLite cannot hold -0.0.
+Amount = Annotated[float, Field(ge=0, le=1e9), AfterValidator(abs)]
 Tokens = Annotated[int, Field(ge=0, le=10**9)]
 Score = Annotated[float, BeforeValidator(lambda given: float(given) if type(given) is bool else given)]
 
