@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import uuid
@@ -17,6 +18,11 @@ POSTGRES = os.environ.get("TEST_POSTGRES_URL")
 KEY = "sk-planted-0123456789abcdef"
 _SETTINGS = ("PROMPT", "OPENAI_", "AZURE_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "OLLAMA_", "OPENROUTER_")
 _SETTINGS += ("GITHUB_", "CI_", "GIT_", "CLAUDE_")
+
+
+def pytest_collection_finish():
+    """Otherwise each full collection scans every imported SDK, and stalls a test for longer than its timeouts."""
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):

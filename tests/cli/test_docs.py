@@ -133,5 +133,5 @@ def test_the_manuals_migration(sqlite, model, monkeypatch):
 def test_every_link_leads_to_a_page_and_a_heading():
     for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
         for file, anchor in re.findall(r"\]\(([\w/.]*)#?([\w-]*)\)", page.read_text()):
-            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (file or page.name)).read_text())
+            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (file or page.name)).read_text(errors="replace"))
             assert not anchor or anchor in [each.lower().replace(" ", "-") for each in headings], (page, anchor)

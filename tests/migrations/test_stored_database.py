@@ -46,7 +46,7 @@ def test_no_row_is_lost_and_work_goes_on(stored, model):
     stored.run("list")
     assert {name: stored.sql(f"SELECT count(*) FROM {name}") for name in kept} == before
     stored.run("rollback", "support")
-    assert (stored.live(), stored.push("new")) == (1, "v5")
+    assert (stored.live(), stored.run("push", stored.prompt("new"), "--supersede").out) == (1, "support v5\n")
     stored.run("export", "all.jsonl")
     with Registry() as registry:
         token, runs = registry.create_token("later", "admin"), registry.list_runs()

@@ -69,7 +69,7 @@ def test_errors_have_langfuses_shape_and_a_status_that_is_not_retried(server):
         ("POST", "v2/prompts", 400, "prompts push"),
         ("PATCH", "v2/prompts/team%2Fsupport/versions/2", 400, "prompts promote"),
         ("DELETE", "v2/prompts/other", 400, "cannot be changed"),
-        ("POST", "otel/v1/traces", 400, "gets and lists prompts"),
+        ("POST", "ingestion", 400, "gets and lists prompts"),
     ]:
         body = {"name": "new", "prompt": "text", "newLabels": ["production"]} if method != "GET" else None
         answer = server.request(method, f"/api/public/{path}", json=body)

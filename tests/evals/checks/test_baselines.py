@@ -79,7 +79,7 @@ def test_retries_do_not_hide_a_slow_change_behind_a_stored_baseline(repo, model)
     with_a_baseline(repo, model, cases=CASES[:3])
     repo.prompt("slow")
     model.answer = lambda call: model.hang() if "slow" in call.system else "right"
-    assert "it times out or crashes" in repo.run("check", "--timeout", 0.3, "-j", 64, code=1).out
+    assert "it times out or crashes" in repo.run("check", "--timeout", 0.8, "-j", 64, code=1).out
 
 
 def test_an_uncalibrated_judge_lowers_no_stored_count_that_decides(repo, model):

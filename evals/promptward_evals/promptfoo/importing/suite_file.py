@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from rapidfuzz.distance import Prefix
+
 from promptward.content.prompt import Prompt
 from promptward.content.suite import Case
 from promptward.content.values import values_for
@@ -170,7 +172,7 @@ def _filled_keys(mapping: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in mapping.items() if value not in (None, [], {})}
 
 
-def _from_difference(*values: Any) -> list[str]:
-    texts = list(map(str, values))
-    start = max(len(os.path.commonprefix(texts)) - 10, 0)  # noqa: RUF071
+def _from_difference(ours: Any, theirs: Any) -> list[str]:
+    texts = str(ours), str(theirs)
+    start = max(Prefix.similarity(*texts) - 10, 0)
     return [quoted(text[start:], 60) for text in texts]
