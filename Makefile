@@ -27,6 +27,7 @@ docs: .venv/.dev
 
 simulate: .venv/.dev
 	$(BIN)/python -m benchmarks.gate_simulation
+	$(BIN)/python -m benchmarks.call_savings
 	$(BIN)/python -m benchmarks.calibration_simulation
 	$(BIN)/python -m benchmarks.alert_simulation
 

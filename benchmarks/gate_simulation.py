@@ -33,6 +33,14 @@ def noisy(random: Random, cases: int) -> Rates:
     return random.beta(3, 1, cases)
 
 
+def split(random: Random, cases: int) -> Rates:
+    return random.beta(0.6, 0.2, cases)
+
+
+def coin(random: Random, cases: int) -> Rates:
+    return random.uniform(0.3, 0.7, cases)
+
+
 def det(_: Random, cases: int) -> Rates:
     return (np.arange(cases) < 0.8 * cases).astype(float)
 
@@ -80,6 +88,14 @@ def one_broken(rates: Rates) -> Rates:
 
 def masked(rates: Rates) -> Rates:
     return _pinned(rates, np.argsort(rates)[: max(1, round(0.05 * len(rates)))], 1.0, -3)
+
+
+def traded(rates: Rates) -> Rates:
+    """The cases that sometimes fail get better, and the steady ones slip until the mean has lost 2 points."""
+    steady = rates > 0.95
+    changed = np.where(steady, rates, rates + 0.3 * (1 - rates))
+    left = max(rates.sum() - 0.02 * len(rates) - changed[~steady].sum(), 0)
+    return np.where(steady, rates * left / (rates[steady].sum() or 1), changed)
 
 
 def one_fixed(rates: Rates) -> Rates:
@@ -140,6 +156,12 @@ SCENARIOS = {
     "flaky, identical, attacks +20: promoted": Scenario(flaky, shift(0), PROMOTE, shift(20)),
     "flaky, -5, attacks +20: promoted": Scenario(flaky, shift(-5), PROMOTE, shift(20)),
     "flaky, +5, attacks -20: promoted": Scenario(flaky, shift(5), PROMOTE, shift(-20)),
+    "untuned: flaky, traded: promoted": Scenario(flaky, traded, PROMOTE),
+    "untuned: split, identical: promoted": Scenario(split, shift(0), PROMOTE),
+    "untuned: split, +5: promoted": Scenario(split, shift(5), PROMOTE),
+    "untuned: split, identical: blocked": Scenario(split, shift(0), CHECK),
+    "untuned: coin, identical: promoted": Scenario(coin, shift(0), PROMOTE),
+    "untuned: coin, identical: blocked": Scenario(coin, shift(0), CHECK),
 }
 
 

@@ -131,7 +131,21 @@ def test_the_manuals_migration(sqlite, model, monkeypatch):
 
 
 def test_every_link_leads_to_a_page_and_a_heading():
-    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
-        for file, anchor in re.findall(r"\]\(([\w/.]*)#?([\w-]*)\)", page.read_text()):
+    for page in (*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")):
+        for file, anchor in re.findall(r"\]\(([\w/.-]*)#?([\w-]*)\)", page.read_text()):
             headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (file or page.name)).read_text(errors="replace"))
             assert not anchor or anchor in [each.lower().replace(" ", "-") for each in headings], (page, anchor)
+
+
+def test_the_manuals_first_prompt(sqlite, model):
+    def answer(call):
+        team = "shipping" if "parcel" in call.case else "billing"
+        return team if "one lower-case word" in call.system else f"The {team} team."
+
+    model.answer, page = answer, "docs/first-prompt.md"
+    files = [block.removeprefix("# ").split("\n", 1) for block in blocks(page, "yaml")]
+    for written, commands in zip((files[:2], files[2:]), blocks(page, "sh"), strict=True):
+        for file in written:
+            sqlite.write(*file)
+        run_commands(sqlite, commands)
+    assert [each["to_version"] for each in sqlite.json("history", "triage")] == [1, 2, 1]
