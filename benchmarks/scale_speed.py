@@ -8,6 +8,7 @@ import json
 import os
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -85,13 +86,19 @@ def database_in(folder: Path, postgres: str | None) -> Iterator[str]:
             admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
+def prepare(growth: Growth, folder: Path, url: str, factor: int) -> tuple[list[str], str]:
+    with Registry(url) as registry:
+        return growth(folder, registry, factor), registry.create_token("admin", "admin")
+
+
 def measure(growth: Growth, factor: int, on: str, postgres: str | None) -> dict[str, tuple[float, float]]:
     """Through a server, the memory is the command's alone."""
     with ExitStack() as stack:
         (folder := Path(stack.enter_context(TemporaryDirectory()))).joinpath("prompts.yaml").touch()
         variables = {"PROMPTS_URL": stack.enter_context(database_in(folder, postgres if on == "postgres" else None))}
-        with Registry(variables["PROMPTS_URL"]) as registry:
-            commands, token = growth(folder, registry, factor), registry.create_token("admin", "admin")
+        # Apart, because a command's peak memory starts at that of the process which runs it.
+        with ProcessPoolExecutor(1) as pool:
+            commands, token = pool.submit(prepare, growth, folder, variables["PROMPTS_URL"], factor).result()
         if on == "server":
             serve = [PROMPTS, "serve", "--port", str(port := free_port())]
             url = stack.enter_context(started(serve, port, "/readyz", folder, variables))
