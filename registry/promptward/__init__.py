@@ -1,8 +1,5 @@
 """Fetch prompts by label and render them. `promptward.registry.Registry` manages them."""
 
-from promptward.client.clients import AsyncClient, Client
-from promptward.client.copies import Staleness
-from promptward.content.prompt import Prompt, Request, Tool
 from promptward.errors import (
     Conflict,
     InvalidInput,
@@ -12,6 +9,9 @@ from promptward.errors import (
     Refused,
     Unavailable,
 )
+lazy from promptward.client.clients import AsyncClient, Client
+lazy from promptward.client.copies import Staleness
+lazy from promptward.content.prompt import Prompt, Request, Tool
 
 __all__ = [
     "AsyncClient",
