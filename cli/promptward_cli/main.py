@@ -114,7 +114,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     # Imports and suites are many long-lived objects, which the default collector would scan again and again.
-    gc.set_threshold(500_000, 20, 100)
+    gc.set_threshold(2_000_000, 20, 100)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
