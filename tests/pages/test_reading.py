@@ -171,3 +171,14 @@ def test_the_pieces_always_add_up_to_both_texts():
         texts = ["".join(rng.choices(["a", "b", " ", "\n", ".", ".\n", "\r"], k=rng.randrange(25))) for _ in "12"]
         pieces = pieces_between(*texts)
         assert ["".join(each[side] for each in pieces) for side in (0, 1)] == texts
+
+
+def test_a_nul_or_half_a_character_in_a_prompt_and_a_reply_hides_nothing(project, model):
+    model.answer = lambda call: "a\0b \ud83d \\u0000" if call.case == "c0" else "right"
+    project.approve()
+    project.release("\0 \U0001f600")
+    project.run("eval", "support", project.push("again \0"))
+    with Registry() as registry:
+        assert [(each.version, each.rate) for each in registry.read_pass_rates("support")] == [(1, 0.9), (2, 0.9)]
+        assert [each.edited_from for each in registry.list_versions("support")] == [None, None]
+    assert [grid(run).rows[0].cells[0].output[:3] for run in (1, 2)] == ["a\0b"] * 2

@@ -11,7 +11,7 @@ from typing import Any
 
 from promptward.content.suite import Case, Suite
 from promptward.errors import InvalidInput
-from promptward.files.documents import shown
+from promptward.files.documents import Located, shown
 from promptward.files.yaml_parser import parse_yaml
 from promptward.registry import Registry
 from promptward.store.monitoring.reading import Observed
@@ -101,7 +101,11 @@ async def add_case_async(
     test = written_case(
         observed, [assertions] if isinstance(assertions, str) else assertions, case_id, values, required
     )
-    after, write = with_cases_appended(path, "tests", [test])
+    try:
+        after, write = with_cases_appended(path, "tests", [test])
+    except Located as error:
+        advice = ". Give it with --var NAME=TEXT." * ("lacks the variable" in str(error))
+        raise InvalidInput(f"The case was not added. {error}{advice}") from error
     cases = [case for case in after.cases if case.id not in before.by_id]
     catches = await checked_against(observed, cases, after, registry)
     write()

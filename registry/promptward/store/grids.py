@@ -29,9 +29,8 @@ class _Samples:
 
     def __init__(self, session: Session, run: Run, by_code: bool | None) -> None:
         self._session, self._run, self.suite = session, run, suite_of(session, run)
-        parts = sa.select(verdicts.c.report["verdict"], verdicts.c.report["missing"]).where(verdicts.c.run_id == run.id)
-        verdict, missing = session.connection.execute(parts).first() or (None, None)
-        verdict = verdict or {}
+        report = session.connection.scalar(sa.select(verdicts.c.report).where(verdicts.c.run_id == run.id)) or {}
+        verdict, missing = report.get("verdict", {}), report.get("missing")
         self._runs, self._attack_runs = (verdict.get(key) or limits.REPEATS for key in ("runs", "attack_runs"))
         self._missing = {(each["case"], each["side"]): each for each in missing or ()}
         self._has_a_verdict, self._is_withheld = bool(verdict), run.outcome == "withheld"

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from promptward.content.names import Kind, check_name, check_note
 from promptward.store.catalogue import Listing, list_names
+from promptward.store.json_numbers import NumbersIn
 from promptward.store.operation import Role, Session, operation
 from promptward.store.runs import list_runs
 from promptward.store.tables import contents, verdicts, versions
@@ -61,7 +62,8 @@ def read_pass_rates(session: Session, name: str) -> list[PassRate]:
                 # Like the gate, it leaves out a judge that is not calibrated.
                 of_an_eval = [("columns", index, "code_pass_rate"), ("columns", index, "pass_rate")]
                 rates = [
-                    verdicts.c.report[path].as_float() for path in (("verdict", "rates", "candidate"), *of_an_eval)
+                    NumbersIn(verdicts.c.report)[path].as_float()
+                    for path in (("verdict", "rates", "candidate"), *of_an_eval)
                 ]
                 query = sa.select(sa.func.coalesce(*rates)).where(verdicts.c.run_id == run.id)
                 if (rate := session.connection.scalar(query)) is not None:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from promptward.content.draft import Content
 from promptward.errors import Refused
+from promptward.store.json_numbers import NumbersIn
 from promptward.store.operation import Session
 from promptward.store.tables import contents, versions
 from promptward.terminal import command, local_time, one_line, printable, shortened
@@ -15,7 +16,7 @@ lazy from promptward.content.diff import body_text, difference_text, differences
 lazy from promptward.content.words import lacks_edit
 
 _EDITS_LOOKED_AT, _LINES_SHOWN = 20, 30
-EDITED_FROM = versions.c.details["edited_from"].as_integer()
+EDITED_FROM = NumbersIn(versions.c.details)["edited_from"].as_integer()
 
 
 def edits_lacking(session: Session, content: Content, listed: sa.ColumnElement[bool]) -> list[Any]:
