@@ -13,7 +13,7 @@ from promptward_evals.running import writer
 from tests.fake_model import follows_instructions
 from tests.project import wait_until
 
-pytestmark = pytest.mark.on_a_database
+pytestmark = [pytest.mark.slow, pytest.mark.on_a_database]
 
 
 def test_of_two_racing_promotions_exactly_one_moves_the_label(project, model):

@@ -13,6 +13,9 @@ from tests.evals.acting.agents import copy_example
 from tests.evals.judge.judging import is_judge
 from tests.fake_model import FakeModel, Raw, error
 
+# Each sample starts a process.
+pytestmark = pytest.mark.slow
+
 APP = """
 from promptward import Client
 PROMPT = Client().get("support")

@@ -6,6 +6,9 @@ import pytest
 
 from tests.evals.acting.agents import copy_example, shop_assistant
 
+# Each sample starts a process.
+pytestmark = pytest.mark.slow
+
 APP = """\
 from pathlib import Path
 from promptward import Client
