@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass, field
+from functools import partial
 from io import BytesIO
 
 import pytest
@@ -267,3 +268,32 @@ class Releases(RuleBasedStateMachine):
 def test_the_promises_hold_after_every_step(sqlite, model, empty_registry, kind, count):
     settings = examples(count, stateful_step_count=25)
     run_machine(lambda: Releases(sqlite, model, lambda: empty_registry(kind)), settings=settings)
+
+
+def test_the_promises_hold_on_a_walk_through_every_rule(sqlite, model, empty_registry):
+    """A few seeded examples may never meet trouble in a promotion that would otherwise pass."""
+    machine, label = Releases(sqlite, model, empty_registry), "production"
+    steps = [
+        lambda: machine.begin(released=2),
+        *(partial(machine.promote_in_trouble, 2, label, each) for each in ("outage", "approval")),
+        lambda: machine.promote_in_trouble(3, label, "rollback"),
+        lambda: machine.promote(1, label),
+        lambda: machine.begin_canary(2, label, 10),
+        lambda: machine.abort_canary(label),
+        lambda: machine.begin_canary(2, label, 50),
+        machine.finish_canary,
+        lambda: machine.push(Content(0, needy=True)),
+        lambda: machine.promote(4, label),
+        lambda: machine.accept(4, label, "variables"),
+        lambda: machine.import_prompt(Content(4)),
+        lambda: machine.set_label(label, 0),
+        machine.go_on_in_a_copy,
+        lambda: machine.rollback_to(label, 0),
+    ]
+    for step in steps:
+        step()
+        machine.versions_never_change()
+        machine.labels_are_where_the_model_has_them()
+        machine.history_only_grows_and_has_its_verdicts()
+    moves = [(each.action, each.to_version) for each in machine.events]
+    assert moves[-3:] == [("promote", 3), ("promote", 5), ("rollback", 1)]
