@@ -19,7 +19,8 @@ def megabytes(folder: Path) -> float:
 
 def main() -> None:
     with TemporaryDirectory() as folder:
-        venv.create(folder, with_pip=True)
+        # Linked, as in the peer's. Copies of the interpreter would add 110 MB.
+        venv.create(folder, with_pip=True, symlinks=True)
         subprocess.run([f"{folder}/bin/pip", "install", "-q", "-c", ROOT / "constraints.txt", ROOT], check=True)
         own, peer = megabytes(Path(folder)), megabytes(Path(sys.argv[1]))
     print(f"promptward {own:.0f} MB, MLflow {peer:.0f} MB: {own / peer:.0%}")
