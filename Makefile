@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint format docs simulate bench lock
+.PHONY: demo test test-slow lint format docs schema simulate bench lock
 
 demo: .venv/.local
 	$(BIN)/prompts demo
@@ -24,6 +24,9 @@ format: .venv/.dev
 
 docs: .venv/.dev
 	$(BIN)/python docs/generate_commands.py > docs/commands.md
+
+schema: .venv/.dev
+	$(BIN)/python -m promptward_migrations.snapshot
 
 simulate: .venv/.dev
 	$(BIN)/python -m benchmarks.gate_simulation

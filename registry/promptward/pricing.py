@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
-from operator import mul
+from math import sumprod
 
 from genai_prices import Usage, calc_price
 
@@ -23,7 +23,6 @@ def seller(model_id: str, endpoint: str, usual: str) -> str:
     return usual
 
 
-@lru_cache(maxsize=4096)
 def list_price(
     provider: str,
     model_id: str,
@@ -37,13 +36,20 @@ def list_price(
     # A server that counts no input token is not counting.
     if not input_tokens or output_tokens is None:
         return None
+    reads, writes = cache_reads or 0, cache_writes or 0
+    if input_tokens > _BELOW_EVERY_TIER or hour_long_cache_writes or reads + writes > input_tokens:
+        return _looked_up(provider, model_id, input_tokens, output_tokens, reads, writes, hour_long_cache_writes or 0)
+    if not (rates := _rates(provider, model_id, int(time.time()) // _RATES_SECONDS)):
+        return None
+    return max(0.0, round(sumprod(rates, (1, input_tokens, output_tokens, reads, writes)), 12))
+
+
+def _looked_up(provider: str, model_id: str, *tokens: int) -> float | None:
+    """`tokens` are as `list_price` takes them."""
+    cached = zip(("cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens"), tokens[2:], strict=False)
     try:
         usage = Usage(
-            input_tokens=input_tokens,
-            output_tokens=output_tokens,
-            cache_read_tokens=cache_reads or None,
-            cache_write_tokens=cache_writes or None,
-            cache_write_1h_tokens=hour_long_cache_writes or None,
+            input_tokens=tokens[0], output_tokens=tokens[1], **{kind: count for kind, count in cached if count}
         )
         return float(calc_price(usage, model_id, provider_id=provider or None).total_price)
     except LookupError, ValueError:
@@ -62,21 +68,15 @@ def usual_cost(
     if api in ("local", "echo") and is_own:
         return 0.0
     seller_, name = api.partition(":")[0] if is_own else "", answered or name
-    if not input_tokens or output_tokens is None or not name:
-        return None
-    if input_tokens > _BELOW_EVERY_TIER:
-        return list_price(seller_, name, input_tokens, output_tokens, *cache)
-    if not (rates := _rates(seller_, name, int(time.time()) // _RATES_SECONDS)):
-        return None
-    counts = 1, input_tokens, output_tokens, *(min(each or 0, input_tokens) for each in cache)
-    return max(0, round(sum(map(mul, rates, counts, strict=False)), 12))
+    cache = [min(each or 0, input_tokens or 0) for each in cache]
+    return list_price(seller_, name, input_tokens, output_tokens, *cache) if name else None
 
 
 @lru_cache(maxsize=1024)
 def _rates(provider: str, model_id: str, _period: int) -> list[float] | None:
     """For a request, and for a token of each kind. Looking each call up would take longer than all the rest."""
     probes = (1000, 0), (2000, 0), (1000, 1000), (1000, 0, 1000), (1000, 0, 0, 1000)
-    found = [list_price.__wrapped__(provider, model_id, *probe) for probe in probes]
+    found = [_looked_up(provider, model_id, *probe) for probe in probes]
     if (base := found[0]) is None:
         return None
     rates = [((base if price is None else price) - base) / 1000 for price in found[1:]]

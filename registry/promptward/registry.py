@@ -14,9 +14,15 @@ from promptward.content.names import LATEST, Kind, is_version, version_number
 from promptward.content.prompt import Prompt
 from promptward.errors import InvalidInput
 from promptward.files import names_a_file
-from promptward.monitoring.receipts import Receipt, Refusal
 from promptward.project import is_a_server, registry_url
-from promptward.store import (
+from promptward.store.database import Database
+from promptward.store.operation import Actor, Offered, Operation, Role, Session
+from promptward.wire import encode
+lazy from promptward.files.drafts import DraftFiles, read_prompt
+lazy from promptward.files.pulling import Pulled, pull
+lazy from promptward.monitoring.observations import Batch
+lazy from promptward.monitoring.receipts import Receipt, Refusal
+lazy from promptward.store import (
     canaries,
     catalogue,
     changes,
@@ -31,6 +37,7 @@ from promptward.store import (
     output_labels,
     overview,
     promotions,
+    remote,
     requests,
     rollback,
     runs,
@@ -43,15 +50,8 @@ from promptward.store import (
     webhooks,
     workers,
 )
-from promptward.store.database import Database
-from promptward.store.export_format import check_export
-from promptward.store.monitoring import alerts, intake, online_checks, reading, report, retention, watches
-from promptward.store.operation import Actor, Operation, Role, Session
-from promptward.wire import encode
-lazy from promptward.files.drafts import DraftFiles, read_prompt
-lazy from promptward.files.pulling import Pulled, pull
-lazy from promptward.monitoring.observations import Batch
-lazy from promptward.store import remote
+lazy from promptward.store.export_format import check_export
+lazy from promptward.store.monitoring import alerts, intake, online_checks, reading, report, retention, watches
 lazy from promptward.store.remote import Remote
 lazy from promptward.store.remote_transfer import download, upload
 
@@ -91,117 +91,117 @@ class Registry:
         with self.backend.transaction(write=operation.writes, create=operation.creates) as connection:
             return operation.run(Session(connection, self._actor, datetime.now(UTC)), *args, **kwargs)
 
-    push = versions.push
-    import_prompt = imports.import_prompt
-    read_content = versions.read_content
-    resolve_draft = versions.resolve_draft
-    find_version = versions.find_version
-    find_prompts = overview.find_prompts
-    list_names = catalogue.list_names
-    list_versions = catalogue.list_versions
-    archive = catalogue.archive
+    push = Offered(lambda: versions.push)
+    import_prompt = Offered(lambda: imports.import_prompt)
+    read_content = Offered(lambda: versions.read_content)
+    resolve_draft = Offered(lambda: versions.resolve_draft)
+    find_version = Offered(lambda: versions.find_version)
+    find_prompts = Offered(lambda: overview.find_prompts)
+    list_names = Offered(lambda: catalogue.list_names)
+    list_versions = Offered(lambda: catalogue.list_versions)
+    archive = Offered(lambda: catalogue.archive)
 
-    fetch = labels.fetch
-    set_label = labels.set_label
-    protect = labels.protect
-    list_protected = labels.list_protected
-    history = labels.history
-    live_at = labels.live_at
-    rollback = rollback.rollback
-    list_canaries = canaries.list_canaries
-    finish_canary = canaries.finish_canary
-    abort_canary = canaries.abort_canary
+    fetch = Offered(lambda: labels.fetch)
+    set_label = Offered(lambda: labels.set_label)
+    protect = Offered(lambda: labels.protect)
+    list_protected = Offered(lambda: labels.list_protected)
+    history = Offered(lambda: labels.history)
+    live_at = Offered(lambda: labels.live_at)
+    rollback = Offered(lambda: rollback.rollback)
+    list_canaries = Offered(lambda: canaries.list_canaries)
+    finish_canary = Offered(lambda: canaries.finish_canary)
+    abort_canary = Offered(lambda: canaries.abort_canary)
 
-    push_suite = suites.push_suite
-    read_suite = suites.read_suite
-    approve_suite = suites.approve_suite
-    current_approval = suites.current_approval
-    versions_in_play = suites.versions_in_play
+    push_suite = Offered(lambda: suites.push_suite)
+    read_suite = Offered(lambda: suites.read_suite)
+    approve_suite = Offered(lambda: suites.approve_suite)
+    current_approval = Offered(lambda: suites.current_approval)
+    versions_in_play = Offered(lambda: suites.versions_in_play)
 
-    start_eval = evaluations.start_eval
-    lacking_samples = evaluations.lacking_samples
-    finish_eval = evaluations.finish_eval
-    read_matchup = promotions.read_matchup
-    start_promotion = promotions.start_promotion
-    read_evidence = promotions.read_evidence
-    finish_promotion = promotions.finish_promotion
-    start_check = checks.start_check
-    read_check_evidence = checks.read_check_evidence
-    finish_check = checks.finish_check
-    read_night = nights.read_night
-    read_nights = nights.read_nights
+    start_eval = Offered(lambda: evaluations.start_eval)
+    lacking_samples = Offered(lambda: evaluations.lacking_samples)
+    finish_eval = Offered(lambda: evaluations.finish_eval)
+    read_matchup = Offered(lambda: promotions.read_matchup)
+    start_promotion = Offered(lambda: promotions.start_promotion)
+    read_evidence = Offered(lambda: promotions.read_evidence)
+    finish_promotion = Offered(lambda: promotions.finish_promotion)
+    start_check = Offered(lambda: checks.start_check)
+    read_check_evidence = Offered(lambda: checks.read_check_evidence)
+    finish_check = Offered(lambda: checks.finish_check)
+    read_night = Offered(lambda: nights.read_night)
+    read_nights = Offered(lambda: nights.read_nights)
 
-    record = samples.record
-    ungraded_replies = samples.ungraded_replies
-    replayable_replies = samples.replayable_replies
-    read_samples = samples.read_samples
-    read_provider_errors = samples.read_provider_errors
-    list_runs = runs.list_runs
-    read_run = runs.read_run
-    read_run_suite = runs.read_run_suite
-    read_report = runs.read_report
-    read_run_prompts = runs.read_run_prompts
-    read_grid = grids.read_grid
-    latest_verdicts = runs.latest_verdicts
-    read_pass_rates = overview.read_pass_rates
+    record = Offered(lambda: samples.record)
+    ungraded_replies = Offered(lambda: samples.ungraded_replies)
+    replayable_replies = Offered(lambda: samples.replayable_replies)
+    read_samples = Offered(lambda: samples.read_samples)
+    read_provider_errors = Offered(lambda: samples.read_provider_errors)
+    list_runs = Offered(lambda: runs.list_runs)
+    read_run = Offered(lambda: runs.read_run)
+    read_run_suite = Offered(lambda: runs.read_run_suite)
+    read_report = Offered(lambda: runs.read_report)
+    read_run_prompts = Offered(lambda: runs.read_run_prompts)
+    read_grid = Offered(lambda: grids.read_grid)
+    latest_verdicts = Offered(lambda: runs.latest_verdicts)
+    read_pass_rates = Offered(lambda: overview.read_pass_rates)
 
-    record_judge_calls = judging.record_judge_calls
-    kept_votes = judging.kept_votes
-    stored_outputs = output_labels.stored_outputs
-    label_outputs = output_labels.label_outputs
-    read_output_labels = output_labels.read_output_labels
-    judged_labels = output_labels.judged_labels
+    record_judge_calls = Offered(lambda: judging.record_judge_calls)
+    kept_votes = Offered(lambda: judging.kept_votes)
+    stored_outputs = Offered(lambda: output_labels.stored_outputs)
+    label_outputs = Offered(lambda: output_labels.label_outputs)
+    read_output_labels = Offered(lambda: output_labels.read_output_labels)
+    judged_labels = Offered(lambda: output_labels.judged_labels)
 
-    create_token = tokens.create_token
-    create_first_token = tokens.create_first_token
-    list_tokens = tokens.list_tokens
-    revoke_token = tokens.revoke_token
-    tokens_by_hash = tokens.tokens_by_hash
-    begin_sign_in = sign_ins.begin_sign_in
-    read_sign_in = sign_ins.read_sign_in
-    end_sign_in = sign_ins.end_sign_in
-    read_marks = changes.read_marks
-    read_moves = changes.read_moves
+    create_token = Offered(lambda: tokens.create_token)
+    create_first_token = Offered(lambda: tokens.create_first_token)
+    list_tokens = Offered(lambda: tokens.list_tokens)
+    revoke_token = Offered(lambda: tokens.revoke_token)
+    tokens_by_hash = Offered(lambda: tokens.tokens_by_hash)
+    begin_sign_in = Offered(lambda: sign_ins.begin_sign_in)
+    read_sign_in = Offered(lambda: sign_ins.read_sign_in)
+    end_sign_in = Offered(lambda: sign_ins.end_sign_in)
+    read_marks = Offered(lambda: changes.read_marks)
+    read_moves = Offered(lambda: changes.read_moves)
 
-    request_promotion = requests.request_promotion
-    request_tryout = requests.request_tryout
-    list_requests = requests.list_requests
-    read_request = requests.read_request
-    cancel_request = requests.cancel_request
-    add_request_events = requests.add_request_events
-    finish_request = requests.finish_request
-    beat = workers.beat
-    forget_worker = workers.forget_worker
-    lease_calls = workers.lease_calls
-    release_calls = workers.release_calls
+    request_promotion = Offered(lambda: requests.request_promotion)
+    request_tryout = Offered(lambda: requests.request_tryout)
+    list_requests = Offered(lambda: requests.list_requests)
+    read_request = Offered(lambda: requests.read_request)
+    cancel_request = Offered(lambda: requests.cancel_request)
+    add_request_events = Offered(lambda: requests.add_request_events)
+    finish_request = Offered(lambda: requests.finish_request)
+    beat = Offered(lambda: workers.beat)
+    forget_worker = Offered(lambda: workers.forget_worker)
+    lease_calls = Offered(lambda: workers.lease_calls)
+    release_calls = Offered(lambda: workers.release_calls)
 
-    add_webhook = webhooks.add_webhook
-    list_webhooks = webhooks.list_webhooks
-    remove_webhook = webhooks.remove_webhook
-    resume_webhook = webhooks.resume_webhook
-    test_webhook = webhooks.test_webhook
-    list_deliveries = deliveries.list_deliveries
-    due_webhooks = deliveries.due_webhooks
-    claim_message = deliveries.claim_message
-    record_delivery = deliveries.record_delivery
+    add_webhook = Offered(lambda: webhooks.add_webhook)
+    list_webhooks = Offered(lambda: webhooks.list_webhooks)
+    remove_webhook = Offered(lambda: webhooks.remove_webhook)
+    resume_webhook = Offered(lambda: webhooks.resume_webhook)
+    test_webhook = Offered(lambda: webhooks.test_webhook)
+    list_deliveries = Offered(lambda: deliveries.list_deliveries)
+    due_webhooks = Offered(lambda: deliveries.due_webhooks)
+    claim_message = Offered(lambda: deliveries.claim_message)
+    record_delivery = Offered(lambda: deliveries.record_delivery)
 
-    take_in = intake.take_in
-    read_monitor = report.read_monitor
-    open_alerts = alerts.open_alerts
-    dismiss_alert = watches.dismiss_alert
-    read_observation = reading.read_observation
-    list_observations = reading.list_observations
-    forget_expired = retention.forget_expired
-    forget_content = retention.forget_content
-    prune_observations = retention.prune_observations
-    names_to_check = online_checks.names_to_check
-    claim_outputs = online_checks.claim_outputs
-    record_checks = online_checks.record_checks
-    reserve_budget = online_checks.reserve_budget
-    settle_budget = online_checks.settle_budget
-    note_check_problem = online_checks.note_check_problem
+    take_in = Offered(lambda: intake.take_in)
+    read_monitor = Offered(lambda: report.read_monitor)
+    open_alerts = Offered(lambda: alerts.open_alerts)
+    dismiss_alert = Offered(lambda: watches.dismiss_alert)
+    read_observation = Offered(lambda: reading.read_observation)
+    list_observations = Offered(lambda: reading.list_observations)
+    forget_expired = Offered(lambda: retention.forget_expired)
+    forget_content = Offered(lambda: retention.forget_content)
+    prune_observations = Offered(lambda: retention.prune_observations)
+    names_to_check = Offered(lambda: online_checks.names_to_check)
+    claim_outputs = Offered(lambda: online_checks.claim_outputs)
+    record_checks = Offered(lambda: online_checks.record_checks)
+    reserve_budget = Offered(lambda: online_checks.reserve_budget)
+    settle_budget = Offered(lambda: online_checks.settle_budget)
+    note_check_problem = Offered(lambda: online_checks.note_check_problem)
 
-    check_empty = transfer.check_empty
+    check_empty = Offered(lambda: transfer.check_empty)
 
     def record_observations(self, observations: Sequence[Any] = (), ratings: Sequence[Any] = ()) -> Receipt:
         """Takes what `POST /v1/observations` does. Raises InvalidInput if every item is refused."""

@@ -8,6 +8,7 @@ import promptward_migrations
 from promptward import Client, InvalidInput, NotFound
 from promptward.registry import Registry
 from promptward.store.tables import metadata
+from promptward_migrations.snapshot import sqlite_schema
 
 pytestmark = pytest.mark.on_a_database
 
@@ -15,6 +16,10 @@ pytestmark = pytest.mark.on_a_database
 def test_the_listed_revisions_are_alembics():
     scripts = ScriptDirectory(str(Path(promptward_migrations.__file__).parent))
     assert tuple(reversed([script.revision for script in scripts.walk_revisions()])) == promptward_migrations.REVISIONS
+
+
+def test_a_new_sqlite_file_gets_what_the_revisions_make():
+    assert promptward_migrations.SQLITE_SCHEMA.read_text() == sqlite_schema(), "run `make schema`"
 
 
 def test_the_migrated_columns_are_the_ones_that_queries_use(project):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from promptward.content.judge import JUDGED_TYPES, ON_CONTEXT
 from promptward.content.suite import Case
-from promptward.content.templates import as_data, render
+from promptward.content.templates import as_data, has_tags, render
 from promptward.content.values import values_for
 from promptward.errors import InvalidField, under
 from promptward_evals.graders import patterns
@@ -26,6 +26,7 @@ _PARAMETERS = ("output", "context")
 _DEPEND_ON_THE_TYPE = ("value", "threshold", "config", "assert", "rubricPrompt", "contextTransform")
 _WITH_NESTED_TEMPLATES = ("tool-called", "tool-order", "scale", "llm-rubric")
 FOR_A_RUBRIC_PROMPT = frozenset({"output", "completion", "input", "vars", "rubric", "criteria", "ideal"})
+_BLANK_CASES = {False: Case("", {}, []), True: Case("", {}, [], options={FROM_CONFIG: True})}
 _NORMAL_FORMS = {True: "NFC", "NFC": "NFC", "NFD": "NFD", "NFKC": "NFKC", "NFKD": "NFKD"}
 
 
@@ -79,6 +80,21 @@ def scoring_script(source: str) -> Script:
 
 def compile_assertion(written: Mapping[str, Any], case: Case, doubt: Doubt = refuse) -> Assertion:
     """`doubt` is told of what promptfoo would run, but is probably a mistake."""
+    value, from_config = written.get("value"), FROM_CONFIG in case.options
+    is_plain = len(written) == 2 and type(value) is str and (from_config or not has_tags(value))
+    return (is_plain and _for_any_case(written["type"], value, from_config)) or _compiled(written, case, doubt)
+
+
+@lru_cache(maxsize=2**14)
+def _for_any_case(name: str, value: str, from_config: bool) -> Assertion | None:
+    """Most assertions recur, and each is compiled to check it and again to grade. None if it has a problem."""
+    try:
+        return _compiled({"type": name, "value": value}, _BLANK_CASES[from_config], refuse)
+    except InvalidField:
+        return None
+
+
+def _compiled(written: Mapping[str, Any], case: Case, doubt: Doubt) -> Assertion:
     name, value = written["type"], written.get("value")
     kind = name.removeprefix("not-")
     for key in unused_keys(written):

@@ -10,15 +10,10 @@ lazy from promptward_evals.scripts import engine
 SECONDS = 1.0
 IGNORE_CASE = "(?i)"
 
-_SEARCH = """((kept = new Map()) => (pattern, text) => {
-  if (!kept.has(pattern)) kept.set(pattern, new RegExp(pattern));
-  return kept.get(pattern).test(text);
-})()"""
-
 
 def _search(pattern: str, text: str) -> bool:
     try:
-        return bool(engine.call_briefly(_SEARCH, pattern, text, seconds=SECONDS))
+        return engine.search_briefly(pattern, text, SECONDS)
     except TimeoutError:
         raise TimeoutError(f"the pattern ran for more than {SECONDS:g} s; simplify it") from None
     except (MemoryError, engine.Thrown) as error:

@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -40,21 +39,23 @@ def _is_score(value: Any) -> bool:
 
 def combined(assertions: Sequence[Assertion], checks: Sequence[Check], threshold: float | None) -> Found:
     """The weighted mean score. With a threshold it alone decides; without, every assertion must pass."""
-    weights = [each.written.get("weight", 1) for each in assertions]
-    total = sum(weight * check.score for weight, check in zip(weights, checks, strict=True))
-    score = round(total / (sum(weights) or 1), 12) if checks else 1.0
+    total, weights, failed = 0.0, 0.0, None
+    for assertion, check in zip(assertions, checks, strict=True):
+        weight = assertion.written.get("weight", 1)
+        total, weights = total + weight * check.score, weights + weight
+        failed = failed or (None if check.passed else check)
+    score = round(total / (weights or 1), 12) if checks else 1.0
     score = score if math.isfinite(score) else 0.0
     if threshold is not None:
         return Found(score >= threshold, score, f"the score {score:g} is under {threshold:g}" * (score < threshold))
-    failed = next((check for check in checks if not check.passed), None)
     return Found(failed is None, score, f"{failed.assertion}: {failed.reason}" if failed else "")
 
 
 def metrics_of(assertions: Sequence[Assertion], checks: Sequence[Check]) -> dict[str, float] | None:
     """Each named metric is the weighted mean of the scores that count towards it."""
-    scores: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
+    scores: dict[str, list[tuple[float, float]]] = {}
     for name, score, weight in _named_scores(assertions, checks, 1):
-        scores[name].append((score, weight))
+        scores.setdefault(name, []).append((score, weight))
     means = {name: sum(s * w for s, w in pairs) / (sum(w for _, w in pairs) or 1) for name, pairs in scores.items()}
     return means or None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from promptward.content.digest import digest_of
 from promptward.content.suite import Case
@@ -11,8 +12,11 @@ from promptward.results.samples import Attempt
 from promptward_evals.graders.grading import Grader
 from promptward_evals.redaction import Secrets
 from promptward_evals.running.job import Job
-lazy from promptward_evals.acting.tool_loop import ToolLoop
-lazy from promptward_evals.judge.jurors import Jury
+
+# A dataclass evaluates its annotations, which would load even a lazy import.
+if TYPE_CHECKING:
+    from promptward_evals.acting.tool_loop import ToolLoop
+    from promptward_evals.judge.jurors import Jury
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,13 @@ _BRIDGE = """
   };
 })
 """
+# Half the cost of the bridge. It runs no user's code, and takes what it needs before any could replace it.
+_TESTER = """
+((parse, Pattern, exec) => packed => {
+  const pattern = new Pattern(parse(packed));
+  return text => exec(pattern, parse(text)) !== null;
+})(JSON.parse, RegExp, Function.prototype.call.bind(RegExp.prototype.exec))
+"""
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -65,11 +72,16 @@ class _Realm(threading.local):
         self.context.set_memory_limit(limits.SCRIPT_MEMORY_BYTES)
         self.context.eval(_GLOBALS)
         self.compiled = lru_cache(maxsize=1024)(self._compile)
+        self.pattern = lru_cache(maxsize=1024)(self._compile_pattern)
         self._bridge = self.context.eval(_BRIDGE)
+        self._tester = self.context.eval(_TESTER)
         self._evaluate = self.context.eval("packed => (0, eval)(JSON.parse(packed))")
 
     def _compile(self, function: str) -> Any:
         return self._bridge(self._evaluate(_encode(f"({function}\n)")))
+
+    def _compile_pattern(self, pattern: str) -> Any:
+        return self._tester(_encode(pattern))
 
 
 _realm = _Realm()
@@ -85,8 +97,7 @@ def call(function: str, *arguments: Any, seconds: float) -> Any:
         bridged = _realm.compiled(function)
         answer = bridged(_encode(arguments)) or _settled(bridged, seconds)
     except (quickjs.JSException, quickjs.StackOverflow) as error:
-        name, _, message = str(error).partition("\n")[0].partition(": ")
-        raise _translated(name, message) from None
+        raise _raised_by_engine(error) from None
     try:
         value = json.loads(answer)
     except RecursionError:
@@ -97,8 +108,21 @@ def call(function: str, *arguments: Any, seconds: float) -> Any:
 
 
 def call_briefly(function: str, *arguments: Any, seconds: float) -> Any:
-    """In an event loop it gives up early, because other calls are being timed meanwhile."""
-    return call(function, *arguments, seconds=_BRIEF_SECONDS if asyncio._get_running_loop() else seconds)
+    return call(function, *arguments, seconds=_brief(seconds))
+
+
+def search_briefly(pattern: str, text: str, seconds: float) -> bool:
+    """Whether a regular expression matches. Raises as `call` does."""
+    try:
+        _realm.context.set_time_limit(_brief(seconds))
+        return bool(_realm.pattern(pattern)(_encode(text)))
+    except (quickjs.JSException, quickjs.StackOverflow) as error:
+        raise _raised_by_engine(error) from None
+
+
+def _brief(seconds: float) -> float:
+    """In an event loop a call gives up early, because other calls are being timed meanwhile."""
+    return _BRIEF_SECONDS if asyncio._get_running_loop() else seconds
 
 
 async def on_patient_thread[**P, R](work: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -114,6 +138,11 @@ def _settled(bridged: Any, seconds: float) -> str:
             _realm.__init__()  # type: ignore[misc]
             raise TimeoutError
     return str(bridged(""))
+
+
+def _raised_by_engine(error: Exception) -> Exception:
+    name, _, message = str(error).partition("\n")[0].partition(": ")
+    return _translated(name, message)
 
 
 def _translated(name: str, message: str) -> Exception:

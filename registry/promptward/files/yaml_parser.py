@@ -25,6 +25,7 @@ _NUMBER = re.compile(
     r"(?P<decimal>[-+]?[0-9]{1,1000})|(?P<prefixed>0o[0-7]{1,1000}|0x[0-9a-fA-F]{1,800})"
     r"|(?P<real>[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
 )
+_SHORT = 24
 _HASH = re.compile(r" #[^\s#]")
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
 _QUOTE_ADVICE = "Put a value that starts with {{ in quotes."
@@ -61,7 +62,7 @@ def _invisible(text: str, line: int) -> str:
 def _plain_scalar(text: str) -> Any:
     if text in _WORDS:
         return _WORDS[text]
-    if not (match := _NUMBER.fullmatch(text)):
+    if text[0].isalpha() or not (match := _NUMBER.fullmatch(text)):
         return text
     if match.lastgroup == "real":
         # JSON has no infinity, and a code like 12e34567 is no number.
@@ -98,6 +99,8 @@ class _Builder:
         self._open: list[_Open] = []
         # A mapping that was only merged would be freed, and another would take its id.
         self._built: list[Any] = []
+        # Keys and types recur in every case, and are kept once.
+        self._short_texts: dict[str, str] = {}
         self._anchors: dict[str, _Anchored] = {}
         self._values = self._characters = self._aliased_values = 0
 
@@ -135,7 +138,14 @@ class _Builder:
         if event.tag and event.tag not in _TEXT_TAGS:
             self._refuse_tag(event, line)
         top = self._open[-1] if self._open else None
+        self._characters += len(text)
+        if len(text) < _SHORT:
+            text = self._short_texts.setdefault(text, text)
         is_key = top is not None and top.key is None and type(top.container) is dict
+        if top and is_key and not event.anchor:
+            self._values += 1
+            self._take_key(top, text, line)
+            return
         value, spelling = text, None
         if not (is_key or event.style or event.tag):
             value = _plain_scalar(text)
@@ -143,7 +153,6 @@ class _Builder:
                 self._doubt_cut_text(event, top, line)
             if value is not text and (not text or (value is not None and json.dumps(value) != text)):
                 spelling = text
-        self._characters += len(text)
         if event.anchor:
             self._anchors[event.anchor] = _Anchored(value, 1, len(text), 0, spelling)
         if event.style == "|" and top:
@@ -212,7 +221,10 @@ class _Builder:
             top.container[top.key], top.key = value, None
         elif type(value) is not str:
             raise self._error(line, f"a key must be text. {_QUOTE_ADVICE}")
-        elif value in top.lines:
-            raise self._error(line, f"the key {value!r} is already on line {top.lines[value]}.")
         else:
-            top.key, top.lines[value] = value, line
+            self._take_key(top, value, line)
+
+    def _take_key(self, top: _Open, key: str, line: int) -> None:
+        if key in top.lines:
+            raise self._error(line, f"the key {key!r} is already on line {top.lines[key]}.")
+        top.key, top.lines[key] = key, line

@@ -17,7 +17,7 @@ from promptward.results.matrix import eval_report, lacking_slots
 from promptward.results.reports import EvalReport
 from promptward.results.runs import Run, RunKind, Subject, Terms
 from promptward.store.operation import Role, Session, operation
-from promptward.store.runs import add_run, add_trial, close_run, kept_trial, open_run
+from promptward.store.runs import add_run, add_trial, close_run, keep_suite, kept_trial, open_run
 from promptward.store.samples import ledger_of, metrics_by_side, reasons_of
 from promptward.store.tables import runs, verdicts, versions
 from promptward.store.versions import add_content, named
@@ -64,7 +64,10 @@ def start_eval(
         trial = add_trial(session, kind, name, fingerprint, sides)
     add_content(session, suite.digest, suite.body())
     version = sa.select(versions.c.number).where(named(Kind.SUITE, name), versions.c.digest == suite.digest)
-    return add_run(session, trial, suite.digest, session.connection.scalar(version), terms)
+    run = add_run(session, trial, suite.digest, session.connection.scalar(version), terms)
+    if kind == "eval":
+        keep_suite(run, suite)
+    return run
 
 
 @operation(Role.EDITOR)

@@ -65,7 +65,7 @@ class Caller(Protocol):
 
 @dataclass(frozen=True)
 class Operation[**P, R]:
-    """As an attribute of a registry it is a method. Other operations call `run`, in their own transaction."""
+    """A registry offers it as a method. Other operations call `run`, in their own transaction."""
 
     run: Callable[Concatenate[Session, P], R]
     role: Role
@@ -81,16 +81,24 @@ class Operation[**P, R]:
     def title(self) -> str:
         return self.name.replace("_", " ")
 
+
+class Offered[**P, R]:
+    """An operation as a registry's method. It is looked up at first use, so that a command imports only its own."""
+
+    def __init__(self, look_up: Callable[[], Operation[P, R]]) -> None:
+        self.look_up = look_up
+
     def __get__(self, registry: Caller | None, _: type | None = None) -> Callable[P, R]:
         return self._method if registry is None else MethodType(self._method, registry)
 
     @cached_property
     def _method(self) -> Any:
         """Bound to a registry, it shows the operation's own signature, without the session."""
+        offered = self.look_up()
 
-        @wraps(self.run)
+        @wraps(offered.run)
         def method(registry: Caller, /, *args: P.args, **kwargs: P.kwargs) -> R:
-            return registry.call(self, *args, **kwargs)
+            return registry.call(offered, *args, **kwargs)
 
         return method
 

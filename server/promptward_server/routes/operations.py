@@ -13,7 +13,7 @@ from promptward.content.suite import Suite
 from promptward.errors import InvalidInput
 from promptward.files.reading import parse_json_body
 from promptward.registry import Registry
-from promptward.store.operation import Operation
+from promptward.store.operation import Offered, Operation
 from promptward.store.remote import WHOLE_LIST
 from promptward.store.signatures import signature_of
 from promptward.wire import encode
@@ -26,7 +26,8 @@ _PREFIX = "/v1/operations/"
 Offset = Annotated[int, Query(ge=0, le=WHOLE_LIST, description="The `next` of the page before.")]
 Limit = Annotated[int, Query(ge=1, le=WHOLE_LIST, description="The most items on a page.")]
 
-OPERATIONS = [each for each in vars(Registry).values() if isinstance(each, Operation) and each.served]
+_OFFERED = (each.look_up() for each in vars(Registry).values() if isinstance(each, Offered))
+OPERATIONS = [each for each in _OFFERED if each.served]
 router = APIRouter(tags=["operations"])
 
 
