@@ -58,6 +58,10 @@ def around(mean: float) -> Callable[[Random, int], Rates]:
     return lambda random, cases: with_mean(random.uniform(0.7, 1, cases), mean)
 
 
+def split_at(mean: float) -> Callable[[Random, int], Rates]:
+    return lambda random, cases: with_mean(split(random, cases), mean)
+
+
 def with_mean(rates: Rates, mean: float) -> Rates:
     """A drop scales every rate; a gain scales every chance of failure."""
     mean, now = min(max(mean, 0), 1), float(rates.mean())
@@ -102,6 +106,10 @@ def one_fixed(rates: Rates) -> Rates:
     return np.append(rates[:-1], 1.0)
 
 
+def worst_fixed(rates: Rates) -> Rates:
+    return np.where(np.arange(len(rates)) == rates.argmin(), 1.0, rates)
+
+
 @dataclass(frozen=True)
 class Scenario:
     """Without a `change`, the world's version is a first version. `attacks` changes 11 adversarial cases.
@@ -118,6 +126,7 @@ class Scenario:
 
 PROMOTE, CHECK = Rules(), Rules(purpose="check")
 AT_85 = Rules(GateSettings(threshold=0.85))
+NOT_WORSE = Rules(GateSettings(policy="not_worse"))
 NOT_WORSE_AT_85 = Rules(GateSettings(threshold=0.85, policy="not_worse"))
 CHECK_AT_85 = Rules(GateSettings(threshold=0.85), purpose="check")
 
@@ -144,12 +153,14 @@ SCENARIOS = {
     "near, identical: promoted": Scenario(near, shift(0), PROMOTE),
     "threshold 85, first version at 75: promoted": Scenario(around(0.75), None, AT_85),
     "threshold 85, first version at 80: promoted": Scenario(around(0.80), None, AT_85),
+    "threshold 85, first version at 87: promoted": Scenario(around(0.87), None, AT_85),
     "threshold 85, first version at 90: promoted": Scenario(around(0.90), None, AT_85),
     "threshold 85, flaky, identical: promoted": Scenario(flaky, shift(0), AT_85),
     "threshold 85, flaky, +5: promoted": Scenario(flaky, shift(5), AT_85),
     "threshold 85, flaky, identical: blocked": Scenario(flaky, shift(0), CHECK_AT_85),
     "threshold 85, 87 to 83: blocked": Scenario(around(0.87), shift(-4), CHECK_AT_85),
     "threshold 85, 87 to 83, not_worse: promoted": Scenario(around(0.87), shift(-4), NOT_WORSE_AT_85),
+    "threshold 85, 90 to 90, not_worse: promoted": Scenario(around(0.90), shift(0), NOT_WORSE_AT_85),
     "threshold 85, 70 to 80: promoted": Scenario(around(0.70), shift(10), AT_85),
     "flaky, identical, attacks identical: promoted": Scenario(flaky, shift(0), PROMOTE, shift(0)),
     "flaky, +5, attacks identical: promoted": Scenario(flaky, shift(5), PROMOTE, shift(0)),
@@ -160,6 +171,11 @@ SCENARIOS = {
     "untuned: split, identical: promoted": Scenario(split, shift(0), PROMOTE),
     "untuned: split, +5: promoted": Scenario(split, shift(5), PROMOTE),
     "untuned: split, identical: blocked": Scenario(split, shift(0), CHECK),
+    "untuned: split, -5, not_worse: promoted": Scenario(split, shift(-5), NOT_WORSE),
+    "untuned: split, identical, not_worse: promoted": Scenario(split, shift(0), NOT_WORSE),
+    "untuned: split, one case fixed: promoted": Scenario(split, worst_fixed, PROMOTE),
+    "untuned: threshold 85, first split version at 75: promoted": Scenario(split_at(0.75), None, AT_85),
+    "untuned: threshold 85, first split version at 87: promoted": Scenario(split_at(0.87), None, AT_85),
     "untuned: coin, identical: promoted": Scenario(coin, shift(0), PROMOTE),
     "untuned: coin, identical: blocked": Scenario(coin, shift(0), CHECK),
 }

@@ -100,6 +100,21 @@ def test_verdicts(baseline, candidate, options, expected, runs):
     assert (says(verdict), verdict.runs) == (expected, runs)
 
 
+def test_a_first_version_that_is_plainly_under_the_threshold_is_refused_early():
+    far = gate(None, [PASS] * 6 + [FAIL] * 4, threshold=0.85)
+    assert (says(far), far.runs) == ("threshold", 3)
+    unlucky_at_first = gate(None, [PASS] * 7 + ["000" + "1" * 45] * 3, threshold=0.85)
+    assert says(unlucky_at_first) == "first_version"
+
+
+def test_a_tie_that_is_out_of_reach_is_not_waited_for():
+    baseline, candidate = [PASS] * 10, [PASS] * 3 + ["0" + "1" * 23] * 2 + ["1" * 23 + "0"] * 5
+    verdict = gate(baseline, candidate)
+    assert (says(verdict), verdict.runs) == ("no_better", 24)
+    assert "a tie is out of reach" in verdict.objections[0].message
+    assert gate(baseline, candidate, accept=[verdict.objections[0].accept]).ground
+
+
 def test_the_loss_that_a_refusal_offers_is_enough():
     [objection] = gate([FAIL, *NINE], [FAIL, *NINE]).objections
     assert gate([FAIL, *NINE], [FAIL, *NINE], accept=[objection.accept]).accepted == ("loss:4",)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from promptward.gate.evidence import BASELINE, CANDIDATE, Evidence, Need, Phase
 from promptward.gate.round import Round
 from promptward.gate.rules import CONFIRMING_RUNS, Rules
-from promptward.gate.statistics import Change, fisher_p
+from promptward.gate.statistics import Change, best_outlook, fisher_p, upper_bound
 from promptward.gate.timeouts import candidate_unanswered, confirmed
 from promptward.gate.verdict import Fault, Ground, Objection, Outcome, Verdict
 
@@ -122,6 +122,10 @@ def verdict_at(round_: Round, ground: Ground | None, objections: Sequence[Object
     )
 
 
+def _is_level(change: Change) -> bool:
+    return change.diff >= -0.5 * change.se
+
+
 def _cannot_pass(round_: Round) -> bool:
     return bool(round_.failed_required(outright=True) or round_.exceeded_limits())
 
@@ -142,7 +146,7 @@ def _first_version(evidence: Evidence, rules: Rules) -> Need | Verdict:
         round_ = Round(evidence, rules, runs, with_baseline=False)
         cases = len(evidence.cases)
         best_possible = (sum(round_.candidate) + (rounds[-1] - runs) * cases) / (rounds[-1] * cases)
-        out_of_reach = best_possible < (rules.settings.threshold or 0)
+        out_of_reach = min(best_possible, upper_bound(round_.candidate, runs)) < (rules.settings.threshold or 0)
         if round_.clear_of_threshold or out_of_reach or _cannot_pass(round_) or evidence.only_errors:
             break
     verdict = verdict_at(round_, Ground.FIRST_VERSION)
@@ -236,7 +240,7 @@ class _Comparison:
         return Objection(Fault.CASE_BROKEN, message, None if case in self._rules.required else f"case:{case}")
 
     def _ground(self, round_: Round, change: Change, last: bool) -> Ground | None:
-        level = change.diff >= -0.5 * change.se
+        level = _is_level(change)
         if self._rules.purpose == "check":
             return Ground.NOT_WORSE if level or (last and not self._evidence.stored) else None
         if change.lo > self._rules.headroom * change.se:
@@ -255,8 +259,11 @@ class _Comparison:
         return self._accepted_loss is not None and change > -self._accepted_loss
 
     def _hopeless(self, round_: Round, change: Change) -> bool:
-        hope = self._fixed or self._tie_allowed(round_, _NEARLY_NOTHING_LEFT) or self._within_accepted_loss(change.diff)
-        return self._rules.purpose == "promote" and change.diff <= 0 and not hope
+        if self._rules.purpose != "promote" or change.diff > 0 or self._within_accepted_loss(change.diff):
+            return False
+        best = best_outlook(change, round_.runs / self._rounds[-1])
+        may_tie = self._tie_allowed(round_, _NEARLY_NOTHING_LEFT) and _is_level(best) and best.lo > -self._margin
+        return not (may_tie or (self._fixed and best.diff > 0 and best.lo > -_FIXED_CASE_MARGIN))
 
     def _not_better(self, round_: Round, change: Change) -> Objection:
         loss = max(1, math.floor(round(-100 * change.lo, 9)) + 1)
@@ -265,6 +272,8 @@ class _Comparison:
             return Objection(Fault.WORSE, "it is worse than the baseline", accept)
         if change.diff <= 0 and not self._tie_allowed(round_):
             return Objection(Fault.NO_BETTER, "it is no better than the baseline", accept)
+        if change.diff <= 0 and round_.runs < self._rounds[-1]:
+            return Objection(Fault.NO_BETTER, "it is no better than the baseline, and a tie is out of reach", accept)
         if change.diff <= 0:
             message = "the result is inconclusive: a loss cannot be ruled out; more cases would settle it"
             return Objection(Fault.INCONCLUSIVE, message, accept)

@@ -29,7 +29,10 @@ def change_between(
     diff = round((sum(candidate) * baseline_runs - sum(baseline) * runs) / (pairs * cases), 12)
     spread = sum((b + c) * (both - b - c) for b, c in zip(baseline, candidate, strict=True))
     se = math.sqrt(spread / (pairs * (both - 1))) / cases
-    step = both / (2 * pairs * cases)
+    return _bounded(diff, se, both / (2 * pairs * cases))
+
+
+def _bounded(diff: float, se: float, step: float) -> Change:
     return Change(diff, round(diff - step - _Z_LOW * se, 12), round(diff + step + _Z_HIGH * se, 12), se)
 
 
@@ -37,6 +40,20 @@ def lower_bound(passes: Sequence[int], runs: int) -> float:
     """Of one version's pass rate on these very cases. Only flaky cases widen it."""
     variance = sum(count * (runs - count) for count in passes) / (runs * runs * max(runs - 1, 1))
     return sum(passes) / (runs * len(passes)) - _Z_LOW * math.sqrt(variance) / len(passes)
+
+
+def upper_bound(passes: Sequence[int], runs: int) -> float:
+    """Of the same rate. Half a pass and half a failure widen it, since a case that has only failed may be flaky."""
+    rates = [(count + 0.5) / (runs + 1) for count in passes]
+    variance = sum(rate * (1 - rate) for rate in rates) / runs
+    return sum(passes) / (runs * len(passes)) + _Z_HIGH * math.sqrt(variance) / len(passes)
+
+
+def best_outlook(change: Change, share: float) -> Change:
+    """The best that the change may plausibly become, when the runs so far are this `share` of them all."""
+    step = change.diff - change.lo - _Z_LOW * change.se
+    diff, se = change.diff + step + _Z_HIGH * change.se * math.sqrt(1 - share), change.se * math.sqrt(share)
+    return _bounded(diff, se, step * share)
 
 
 def fisher_p(higher: int, lower: int, runs: int) -> float:
