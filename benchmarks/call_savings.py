@@ -89,9 +89,7 @@ def main() -> None:
         results = ([measure(way, *each, random) for each in sizes] for sizes in pairs)
         cells = (f"{a[0]:.1f} / {b[0]:.1f} ({a[1]:.0f} / {b[1]:.0f})" for a, b in results)
         print(f"| {title} | {' | '.join(cells)} |")
-    print(
-        f"\nThe best split of calls among cases needs {' / '.join(f'{best_split(each):.0%}' for each in worlds)} of them."
-    )
+    print("\nThe best split of calls among cases needs", " / ".join(f"{best_split(each):.0%}" for each in worlds))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Times the web pages in Chromium, from asking for one until it has loaded. Needs chromium on the PATH.
 
-python -m benchmarks.page_speed [--cases N] [--versions N] [--database URL]
+python -m benchmarks.page_speed [--cases N] [--versions N] [--postgres URL]
 """
 
 import argparse
@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.peer_servers import free_port, started
+from benchmarks.registries import add_versions, database_in
 from benchmarks.runner_speed import PROMPTS
 from promptward.content.draft import Draft
 from promptward.content.names import Kind
@@ -35,7 +36,7 @@ PAGES = {
 
 
 def fill(registry: Registry, folder: Path, cases: int, versions: int) -> None:
-    """The candidate breaks every tenth case. Half of the versions are of one prompt."""
+    """The candidate breaks every tenth case."""
     tests = [
         {
             "id": f"case-{number}",
@@ -51,9 +52,7 @@ def fill(registry: Registry, folder: Path, cases: int, versions: int) -> None:
         registry.push([Draft(Kind.PROMPT, "support", {"model": "echo", "template": greeting + " {{ question }}"})])
         promote("support", version, accept=["variables"] * (version > 1), reason="a benchmark", registry=registry)
     evaluate("support", [1, 2], registry=registry)
-    registry.push([Draft(Kind.PROMPT, f"p{each}", {"template": f"Edition {each}"}) for each in range(versions // 2)])
-    for each in range(versions // 2):
-        registry.push([Draft(Kind.PROMPT, "long", {"template": f"Edition {each}"})])
+    add_versions(registry, versions)
 
 
 def seconds_to_open(page: Page, path: str) -> float:
@@ -67,10 +66,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--cases", type=int, default=5_000)
     parser.add_argument("--versions", type=int, default=2_000)
-    parser.add_argument("--database", help="an empty PostgreSQL database; by default SQLite")
+    parser.add_argument("--postgres", help="a PostgreSQL URL whose role may create databases; by default SQLite")
     options, port = parser.parse_args(), free_port()
-    with TemporaryDirectory() as folder:
-        with Registry(database := options.database or f"sqlite:///{folder}/registry.db") as registry:
+    with TemporaryDirectory() as folder, database_in(Path(folder), options.postgres) as database:
+        with Registry(database) as registry:
             fill(registry, Path(folder), options.cases, options.versions)
             token = registry.create_token("reviewer", "reviewer")
         serve = [str(PROMPTS), "serve", "--no-worker", "--port", str(port)]

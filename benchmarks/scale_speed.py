@@ -6,19 +6,15 @@ python -m benchmarks.scale_speed [--postgres URL] [--on sqlite postgres server] 
 import argparse
 import json
 import os
-import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import psycopg
-
 from benchmarks.peer_servers import free_port, started
+from benchmarks.registries import add_versions, database_in
 from benchmarks.runner_speed import PROMPTS, timed
-from promptward.content.draft import Draft
-from promptward.content.names import Kind
 from promptward.registry import Registry
 
 # Each prepares a folder and a registry, and returns the commands to run in order.
@@ -58,32 +54,15 @@ def outputs(folder: Path, _: Registry, factor: int) -> list[str]:
 
 
 def versions(folder: Path, registry: Registry, factor: int) -> list[str]:
-    """10,000 versions, then 100,000. Half are of one prompt, whose label has moved for every tenth."""
-    half = 5_000 * factor
-    registry.push([Draft(Kind.PROMPT, f"other{each}", {"template": f"Text {each}"}) for each in range(half)])
-    for version in range(1, half + 1):
-        registry.push([Draft(Kind.PROMPT, "p", {"template": f"Text {version}"})])
-        if version % 10 == 0:
-            registry.set_label("p", "staging", version)
-    (folder / "p.json").write_text('{"template": "Another"}')
-    reading = ["get p -l staging", "list", "list p", "history p", "diff p v1 v2", "pull p v1 --file copy.yaml"]
-    return [*reading, "push p.json", "label p staging v3", "rollback p -l staging", "archive p v7", "export all.jsonl"]
+    """10,000 versions, then 100,000."""
+    add_versions(registry, 10_000 * factor)
+    (folder / "long.json").write_text('{"template": "Another"}')
+    reading = ["get long -l staging", "list", "list long", "history long", "diff long v1 v2"]
+    writing = ["push long.json", "label long staging v3", "rollback long -l staging", "archive long v7"]
+    return [*reading, "pull long v1 --file copy.yaml", *writing, "export all.jsonl"]
 
 
 GROWTHS: dict[str, Growth] = {each.__name__: each for each in (cases, versions, outputs)}
-
-
-@contextmanager
-def database_in(folder: Path, postgres: str | None) -> Iterator[str]:
-    if not postgres:
-        yield f"sqlite:///{folder}/registry.db"
-        return
-    with psycopg.connect(postgres, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {(name := f'scale_{uuid.uuid4().hex}')}")
-        try:
-            yield f"{postgres.rpartition('/')[0]}/{name}"
-        finally:
-            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 def prepare(growth: Growth, folder: Path, url: str, factor: int) -> tuple[list[str], str]:

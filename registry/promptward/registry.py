@@ -161,6 +161,7 @@ class Registry:
     read_sign_in = Offered(lambda: sign_ins.read_sign_in)
     end_sign_in = Offered(lambda: sign_ins.end_sign_in)
     read_marks = Offered(lambda: changes.read_marks)
+    read_live = Offered(lambda: changes.read_live)
     read_moves = Offered(lambda: changes.read_moves)
 
     request_promotion = Offered(lambda: requests.request_promotion)

@@ -17,7 +17,7 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+    return text if text.isprintable() else printable(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
 def _width(text: str) -> int:
@@ -29,11 +29,12 @@ def _width(text: str) -> int:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     cells = [[one_line("" if cell is None else str(cell)) for cell in row] for row in (header, *rows)]
-    widths = [max(_width(row[column]) for row in cells) for column in range(len(header))]
-    return "\n".join(
-        "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
-        for row in cells
-    )
+    return "\n".join("  ".join(row).rstrip() for row in zip(*map(_padded, zip(*cells, strict=True)), strict=True))
+
+
+def _padded(column: Sequence[str]) -> list[str]:
+    widest = max(widths := list(map(_width, column)))
+    return [cell + " " * (widest - width) for cell, width in zip(column, widths, strict=True)]
 
 
 def count(number: int, noun: str) -> str:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import fields, is_dataclass
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from promptward import errors
@@ -25,9 +26,14 @@ def plain(value: Any) -> Any:
     """One level of a result, for the JSON encoder."""
     if isinstance(value, datetime):
         return value.isoformat()
-    if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
-    raise TypeError(f"{type(value).__name__} has no JSON form")
+    return {name: getattr(value, name) for name in _field_names(value.__class__)}
+
+
+@cache
+def _field_names(kind: type) -> list[str]:
+    if not is_dataclass(kind):
+        raise TypeError(f"{kind.__name__} has no JSON form")
+    return [field.name for field in fields(kind)]
 
 
 _encode = json.JSONEncoder(separators=(",", ":"), default=plain).encode

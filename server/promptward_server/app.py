@@ -28,7 +28,7 @@ def create_app(registry: Registry, owner: Owner | None = None) -> Front:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        await feed.refresh()
+        await feed.start()
         watching = asyncio.create_task(feed.watch())
         yield
         watching.cancel()

@@ -47,6 +47,17 @@ class Feed:
         """Seconds since the database last confirmed what is in memory."""
         return time.monotonic() - self._confirmed
 
+    async def start(self) -> None:
+        """Fills the memory in one query, so that the fetches which follow a restart need none."""
+        await self.refresh()
+        if self.failing:
+            return
+        marks = self.marks
+        with suppress(PromptwardError):
+            for move in await asyncio.to_thread(self._registry.read_live):
+                if move.prompt:
+                    self._keep((move.name, move.label), encode(Served(move.prompt, move.event).to_json()), marks)
+
     async def watch(self) -> None:
         while True:
             await self.refresh()
@@ -113,13 +124,15 @@ class Feed:
             return body
         marks, wanted = self.marks, {"version": version} if version is not None else {"label": which}
         served: Served = await asyncio.to_thread(lambda: self._registry.fetch(name, **wanted))
-        body = encode(served.to_json())
-        # A move that was seen meanwhile may be newer than this answer.
+        self._keep(key, body := encode(served.to_json()), marks)
+        return body
+
+    def _keep(self, key: Key, body: bytes, marks: Marks) -> None:
+        """`marks` are from before it was read. A move that was seen meanwhile may be newer than this answer."""
         if marks == self.marks:
             if self._bytes > _CACHED_BYTES:
                 self.answers, self._bytes = {}, 0
             self.answers[key], self._bytes = body, self._bytes + len(body)
-        return body
 
     async def moves(self, after: int | None, seconds: float) -> bytes:
         """Waits for a move after that event, unless there has been one."""

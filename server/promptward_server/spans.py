@@ -15,10 +15,11 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from promptward import limits
 from promptward.client.replies import Reply
+from promptward.content.endings import finish_reason
 from promptward.content.names import SCORE_NAME
 from promptward.errors import InvalidInput
 from promptward.files.reading import parse_json_body
-from promptward_evals.providers.answers import finish_reason, tool_call
+from promptward_evals.providers.answers import tool_call
 
 Attributes = Mapping[str, Any]
 

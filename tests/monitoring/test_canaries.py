@@ -29,6 +29,7 @@ def on_the_canary(client):
 
 def test_it_takes_its_share_of_the_keys_and_keeps_them_as_it_grows(project, model):
     assert "Began a canary of support v2, for 10% of the calls" in begin(project).out
+    assert "production=v1 (canary v2 at 10%)" in project.run("list").out
     with Client() as client:
         tenth = on_the_canary(client)
         assert 160 < len(tenth) < 240

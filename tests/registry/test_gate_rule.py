@@ -108,11 +108,11 @@ def test_a_first_version_that_is_plainly_under_the_threshold_is_refused_early():
 
 
 def test_a_tie_that_is_out_of_reach_is_not_waited_for():
-    baseline, candidate = [PASS] * 10, [PASS] * 3 + ["0" + "1" * 23] * 2 + ["1" * 23 + "0"] * 5
-    verdict = gate(baseline, candidate)
+    baseline, candidate = [PASS] * 10, [PASS] * 3 + ["1" * 5 + "0" + "1" * 18] * 2 + ["1" * 23 + "0"] * 5
+    verdict = gate(baseline, candidate, policy="not_worse")
     assert (says(verdict), verdict.runs) == ("no_better", 24)
     assert "a tie is out of reach" in verdict.objections[0].message
-    assert gate(baseline, candidate, accept=[verdict.objections[0].accept]).ground
+    assert gate(baseline, candidate, policy="not_worse", accept=[verdict.objections[0].accept]).ground
 
 
 def test_the_loss_that_a_refusal_offers_is_enough():

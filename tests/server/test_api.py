@@ -1,3 +1,4 @@
+import asyncio
 import os
 import signal
 import subprocess
@@ -8,6 +9,8 @@ import pytest
 
 from promptward import Client
 from promptward.registry import Registry
+from promptward.wire import encode
+from promptward_server.feed import Feed
 from tests.project import wait_until
 from tests.servers import server_process
 
@@ -30,6 +33,22 @@ def test_an_answer_in_memory_follows_every_change_at_once(sqlite, server):
         assert [version(each) for each in ("label=staging", "label=latest", "version=1") * 2] == [number, number, 1] * 2
     sqlite.run("label", "support", "staging", "--remove")
     assert version("label=staging") is None
+
+
+@pytest.mark.on_a_database
+def test_a_server_starts_with_the_live_labels_in_memory(project):
+    project.approve()
+    project.release("c1")
+    project.run("label", "support", "gone", "v1")
+    project.run("label", "support", "gone", "--remove")
+    project.push(name="other")
+    project.run("label", "other", "staging", "v1")
+    project.run("label", "other", "staging", project.push("c2", name="other"))
+    with Registry(project.url) as registry:
+        asyncio.run((feed := Feed(registry)).start())
+        feed.close()
+        live = [("support", "production"), ("other", "staging")]
+        assert feed.answers == {key: encode(registry.fetch(key[0], label=key[1]).to_json()) for key in live}
 
 
 def test_a_waiting_client_hears_of_a_move_made_on_the_database(sqlite, server):

@@ -28,6 +28,8 @@ from promptward_cli.arguments import (
 )
 lazy from promptward.content.diff import message_lines
 lazy from promptward.files.reading import read_document
+lazy from promptward.registry import Registry
+lazy from promptward.store.catalogue import Listing
 
 
 def push(
@@ -156,11 +158,18 @@ def list_(
     except NoRegistry as error:
         output.note(str(error))
         listings = []
-    summaries = (
-        [each.name, f"v{each.latest}", ", ".join(f"{label}=v{version}" for label, version in each.labels.items())]
-        for each in listings
-    )
-    return output.present(as_json, listings, lambda: table(["name", "latest", "labels"], summaries))
+    return output.present(as_json, listings, lambda: _names_table(registry, listings, kind))
+
+
+def _names_table(registry: Registry, listings: list[Listing], kind: Kind) -> str:
+    running = registry.list_canaries() if listings and kind == Kind.PROMPT else ()
+    canaries = {(e.name, e.label): f" (canary v{e.canary_version} at {e.canary_percent:g}%)" for e in running}
+
+    def labels(listing: Listing) -> str:
+        held = listing.labels.items()
+        return ", ".join(f"{label}=v{version}{canaries.get((listing.name, label), '')}" for label, version in held)
+
+    return table(["name", "latest", "labels"], ([each.name, f"v{each.latest}", labels(each)] for each in listings))
 
 
 def _set_archived(name: str, version: str | None, kind: Kind, archived: bool, as_json: bool) -> None:

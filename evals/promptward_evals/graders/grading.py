@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from promptward.content.endings import finish_reason
 from promptward.content.prompt import Request
 from promptward.content.suite import Case, Price
 from promptward.errors import InvalidField, InvalidInput
@@ -16,7 +17,6 @@ from promptward_evals.graders.context import described_checks
 from promptward_evals.graders.reads import unsupported_read
 from promptward_evals.graders.replies import Answer
 from promptward_evals.graders.scoring import combined, metrics_of, returned_by_script
-from promptward_evals.providers.answers import finish_reason
 from promptward_evals.scripts.runtime import Runtime
 from promptward_evals.scripts.script import Script, ScriptBroke, ScriptRaised
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
+from promptward.content import endings
 from promptward.content.prompt import Request
 from promptward.errors import InvalidField
 from promptward.results.samples import Attempt, Result
 from promptward_evals.graders.expectation import Scored, as_text, compact_json, quoted
-from promptward_evals.providers import answers
 lazy from promptward_evals.graders import refusal
 
 
@@ -73,7 +73,7 @@ def cost(threshold: float | None) -> ReplyExpectation:
 
 
 def finish_reason(value: Any) -> ReplyExpectation:
-    wanted = (answers.finish_reason(value) or as_text(value)).lower()
+    wanted = (endings.finish_reason(value) or as_text(value)).lower()
 
     def found(answer: Answer) -> str:
         return (answer.attempt.transcript.finish_reason or "no finish reason").lower()

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping
 from typing import ClassVar
 
 from promptward.content.dialects import anthropic
+from promptward.content.endings import finish_reason
 from promptward.content.prompt import Request
 from promptward.pricing import list_price, seller
 from promptward_evals.providers.accounts import ANTHROPIC
-from promptward_evals.providers.answers import Json, answer, count, finish_reason, tool_call, total, unfinished
+from promptward_evals.providers.answers import Json, answer, count, tool_call, total, unfinished
 from promptward_evals.providers.http import decode
 from promptward_evals.providers.provider import Connection, Reply
 from promptward_evals.providers.reasoning import claude_objections

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
+from promptward.content.endings import finish_reason
 from promptward.content.prompt import Request
 from promptward.pricing import list_price, seller
 from promptward_evals.providers.accounts import OPENAI
@@ -10,7 +11,6 @@ from promptward_evals.providers.answers import (
     Json,
     answer,
     count,
-    finish_reason,
     made_up_id,
     tool_call,
     total,

@@ -4,15 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-_FINISH_REASONS = {
-    "end_turn": "stop",
-    "stop_sequence": "stop",
-    "completed": "stop",
-    "max_tokens": "length",
-    "max_output_tokens": "length",
-    "tool_use": "tool_calls",
-    "refusal": "content_filter",
-}
+from promptward.content.endings import finish_reason
 
 
 def _at(value: Any, *path: str) -> Any:
@@ -88,7 +80,7 @@ class Reply:
         return str(kind).endswith((".delta", "content_block_delta"))
 
     def _finish(self, reason: str | None) -> None:
-        self.finish_reason = _FINISH_REASONS.get(reason or "", reason) or self.finish_reason
+        self.finish_reason = finish_reason(reason) or reason or self.finish_reason
 
     def _count(self, **counts: Any) -> None:
         self.counts.update((key, count) for key, count in counts.items() if type(count) in (int, float) and count >= 0)

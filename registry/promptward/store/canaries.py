@@ -2,18 +2,21 @@
 
 from promptward.content.names import PRODUCTION
 from promptward.errors import Refused
-from promptward.store.labels import LabelEvent, history, live_events, move
+from promptward.store.labels import LabelEvent, history, is_live, move
 from promptward.store.operation import Role, Session, operation
 from promptward.store.rollback import last_undoing
-from promptward.store.runs import read_run
-from promptward.store.suites import current_approval
+from promptward.store.tables import label_events
 from promptward.terminal import command
+lazy from promptward.store.runs import read_run
+lazy from promptward.store.suites import current_approval
 
 
 @operation(Role.EDITOR)
 def list_canaries(session: Session) -> list[LabelEvent]:
     """For each, the event that began it, or last changed its share."""
-    return sorted((event for event in live_events(session) if event.canary_version), key=lambda event: event.name)
+    query = label_events.select().where(label_events.c.canary_version.is_not(None), is_live())
+    events = (LabelEvent(*row) for row in session.connection.execute(query))
+    return sorted(events, key=lambda event: (event.name, event.label))
 
 
 def _canary(session: Session, name: str, label: str) -> LabelEvent | None:

@@ -10,10 +10,10 @@ import sqlalchemy as sa
 from promptward.content.names import LATEST, Kind, check_label, check_name, optional_version
 from promptward.content.prompt import Prompt
 from promptward.errors import InvalidInput, Refused
-from promptward.store.labels import holders_of, live_events
+from promptward.store.labels import holders_of, is_live, live_events
 from promptward.store.operation import Role, Session, operation
 from promptward.store.superseding import EDITED_FROM
-from promptward.store.tables import approvals, versions
+from promptward.store.tables import approvals, label_events, versions
 from promptward.store.versions import IS_ARCHIVED, latest_number, mark_archived, named, read_content, read_prompt
 
 APPROVED = "approved"
@@ -81,8 +81,9 @@ class Found:
 def _labels(session: Session, kind: Kind, name: str | None = None) -> defaultdict[str, dict[str, int]]:
     labels: defaultdict[str, dict[str, int]] = defaultdict(dict)
     if kind == Kind.PROMPT:
-        for event in live_events(session, name):
-            labels[event.name][event.label] = event.to_version or 0
+        query = sa.select(*label_events.c["name", "label", "to_version"]).where(is_live(name))
+        for owner, label, version in session.connection.execute(query.order_by(label_events.c.label)).all():
+            labels[owner][label] = version
     elif kind == Kind.SUITE:
         for row in session.connection.execute(approvals.select().order_by(approvals.c.id)):
             labels[row.name][APPROVED] = row.version
@@ -96,7 +97,7 @@ def list_names(session: Session, kind: Kind = Kind.PROMPT, *, archived: bool = F
         query = query.where(~IS_ARCHIVED)
     labels = _labels(session, kind)
     # Sorted here, because the two databases collate differently.
-    rows = sorted(map(tuple, session.connection.execute(query.group_by(versions.c.name))))
+    rows = sorted(map(tuple, session.connection.execute(query.group_by(versions.c.name)).all()))
     return [Listing(name, latest, labels[name]) for name, latest in rows]
 
 

@@ -6,13 +6,16 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from promptward.content.canary import Canary
+from promptward.content.draft import Content
+from promptward.content.names import Kind
 from promptward.content.prompt import Prompt
-from promptward.store.labels import LabelEvent, canary_of
+from promptward.store.labels import LabelEvent, canary_of, is_live
 from promptward.store.operation import Role, Session, operation
-from promptward.store.tables import archive_events, label_events, token_revocations, tokens, versions
-from promptward.store.versions import read_prompt
+from promptward.store.tables import archive_events, contents, label_events, token_revocations, tokens, versions
+from promptward.store.versions import CONTENT, read_prompt
 
 MOST_MOVES = 100
+_MOST_LIVE, _SMALL_PROMPT = 10_000, 16_000
 
 
 def _last(column: sa.Column[int]) -> sa.ColumnElement[int]:
@@ -58,6 +61,21 @@ def read_moves(session: Session, after: int, until: int) -> list[Move] | None:
     if len(rows := session.connection.execute(query).all()) > MOST_MOVES:
         return None
     return [_move(session, event) for event in {(row.name, row.label): LabelEvent(*row) for row in rows}.values()]
+
+
+@operation(Role.APP, served=False)
+def read_live(session: Session) -> list[Move]:
+    """The labels that moved last, for a server that starts. One with a large prompt or a canary is left out."""
+    own = versions.c.kind == str(Kind.PROMPT), versions.c.name == label_events.c.name
+    query = CONTENT.add_columns(*label_events.c["name", "label", "id"])
+    query = query.join(label_events, sa.and_(*own, versions.c.number == label_events.c.to_version))
+    query = query.where(is_live(), label_events.c.canary_version.is_(None))
+    query = query.where(sa.func.length(sa.cast(contents.c.body, sa.Text)) <= _SMALL_PROMPT)
+    rows = session.connection.execute(query.order_by(label_events.c.id.desc()).limit(_MOST_LIVE))
+    return [
+        Move(name, label, event, Content(Kind.PROMPT, name, *content).as_prompt(), None)
+        for *content, name, label, event in rows
+    ]
 
 
 def _move(session: Session, event: LabelEvent) -> Move:

@@ -30,9 +30,9 @@ class _Samples:
     def __init__(self, session: Session, run: Run, by_code: bool | None) -> None:
         self._session, self._run, self.suite = session, run, suite_of(session, run)
         report = session.connection.scalar(sa.select(verdicts.c.report).where(verdicts.c.run_id == run.id)) or {}
-        verdict, missing = report.get("verdict", {}), report.get("missing")
+        verdict, missing = report.get("verdict", {}), report.get("missing", ())
         self._runs, self._attack_runs = (verdict.get(key) or limits.REPEATS for key in ("runs", "attack_runs"))
-        self._missing = {(each["case"], each["side"]): each for each in missing or ()}
+        self._missing = {(each["case"], each["side"]): each for each in missing}
         self._has_a_verdict, self._is_withheld = bool(verdict), run.outcome == "withheld"
         self.by_code = bool(self.suite.judged_cases) and (
             self._goes_by_code(verdict.get("basis")) if by_code is None else by_code

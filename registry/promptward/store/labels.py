@@ -20,6 +20,13 @@ from promptward.store.versions import is_archived, latest_number, read_prompt
 Action = Literal["set", "remove", "promote", "rollback", "import", "canary", "abort"]
 
 _LAST_EVENTS = sa.select(sa.func.max(label_events.c.id)).group_by(label_events.c.name, label_events.c.label)
+# Every fetch runs it, and building a query takes longer than running it.
+_LAST_OF_A_LABEL = (
+    label_events.select()
+    .where(label_events.c.name == sa.bindparam("name"), label_events.c.label == sa.bindparam("label"))
+    .order_by(label_events.c.position.desc())
+    .limit(1)
+)
 
 
 @dataclass(frozen=True)
@@ -46,8 +53,7 @@ class LabelEvent:
 
 
 def last_event(session: Session, name: str, label: str) -> LabelEvent | None:
-    query = label_events.select().where(label_events.c.name == name, label_events.c.label == label)
-    row = session.connection.execute(query.order_by(label_events.c.position.desc()).limit(1)).first()
+    row = session.connection.execute(_LAST_OF_A_LABEL, {"name": name, "label": label}).first()
     return LabelEvent(*row) if row else None
 
 
@@ -57,15 +63,19 @@ def holders_of(label: str) -> sa.Select[str, int]:
     return sa.select(label_events.c.name, label_events.c.to_version).where(label_events.c.id.in_(last))
 
 
-def live_events(session: Session, name: str | None = None, at: datetime | None = None) -> list[LabelEvent]:
+def is_live(name: str | None = None, at: datetime | None = None) -> sa.ColumnElement[bool]:
     """The last event of each label that points at a version, now or at a past moment."""
     last = _LAST_EVENTS
     if name is not None:
         last = last.where(label_events.c.name == name)
     if at is not None:
         last = last.where(label_events.c.at <= at)
-    query = label_events.select().where(label_events.c.id.in_(last), label_events.c.to_version.is_not(None))
-    return [LabelEvent(*row) for row in session.connection.execute(query.order_by(label_events.c.label))]
+    return label_events.c.id.in_(last.correlate(None)) & label_events.c.to_version.is_not(None)
+
+
+def live_events(session: Session, name: str | None = None, at: datetime | None = None) -> list[LabelEvent]:
+    query = label_events.select().where(is_live(name, at)).order_by(label_events.c.label)
+    return [LabelEvent(*row) for row in session.connection.execute(query)]
 
 
 def move(

@@ -25,6 +25,12 @@ IS_ARCHIVED = sa.func.coalesce(
     .scalar_subquery(),
     False,
 )
+CONTENT = sa.select(versions.c.number, versions.c.digest, contents.c.body, versions.c.details).join(
+    contents, contents.c.digest == versions.c.digest
+)
+_NAMED = CONTENT.where(versions.c.kind == sa.bindparam("kind"), versions.c.name == sa.bindparam("name"))
+_NUMBERED = _NAMED.where(versions.c.number == sa.bindparam("number"))
+_LATEST = _NAMED.where(~IS_ARCHIVED).order_by(versions.c.number.desc()).limit(1)
 
 
 @dataclass(frozen=True)
@@ -115,14 +121,9 @@ def add_version(session: Session, content: Content, message: str) -> Pushed:
 @operation(Role.EDITOR)
 def read_content(session: Session, kind: Kind, name: str, version: int | None = None) -> Content:
     """Without a version, the latest that is not archived."""
-    name = check_name(name)
-    query = sa.select(versions.c.number, versions.c.digest, contents.c.body, versions.c.details)
-    query = query.join(contents, contents.c.digest == versions.c.digest).where(named(kind, name))
-    if version is None:
-        query = query.where(~IS_ARCHIVED).order_by(versions.c.number.desc()).limit(1)
-    else:
-        query = query.where(versions.c.number == version_number(version))
-    if row := session.connection.execute(query).first():
+    name, number = check_name(name), None if version is None else version_number(version)
+    wanted = {"kind": str(kind), "name": name, "number": number}
+    if row := session.connection.execute(_LATEST if number is None else _NUMBERED, wanted).first():
         return Content(kind, name, *row)
     latest = latest_number(session, kind, name)
     if version is None:
