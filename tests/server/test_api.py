@@ -36,7 +36,7 @@ def test_an_answer_in_memory_follows_every_change_at_once(sqlite, server):
 
 
 @pytest.mark.on_a_database
-def test_a_server_starts_with_the_live_labels_in_memory(project):
+def test_a_server_starts_with_the_live_labels_in_memory(project, model):
     project.approve()
     project.release("c1")
     project.run("label", "support", "gone", "v1")

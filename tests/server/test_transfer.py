@@ -67,8 +67,10 @@ def test_every_table_survives_from_sqlite_to_postgresql_and_back(postgres, model
 
     def views():
         commands = ["get support v4", "history support", "list support", "runs", "show 1", f"show {run}", "token list"]
-        commands += ["monitor support", "observations list support --limit 100"]
-        return [postgres.run(*each.split(), "--json").out for each in commands], Registry().read_samples(run)
+        said = [postgres.run(*each.split(), "--json").out for each in (*commands, "monitor support")]
+        # Those of one moment come in no fixed order.
+        observed = {each["id"]: each for each in postgres.json("observations", "list", "support", "--limit", 100)}
+        return said, observed, Registry().read_samples(run)
 
     first, seen = exported(postgres), views()
     assert json.dumps(AWKWARD) in first

@@ -28,9 +28,11 @@ IS_ARCHIVED = sa.func.coalesce(
 CONTENT = sa.select(versions.c.number, versions.c.digest, contents.c.body, versions.c.details).join(
     contents, contents.c.digest == versions.c.digest
 )
-_NAMED = CONTENT.where(versions.c.kind == sa.bindparam("kind"), versions.c.name == sa.bindparam("name"))
-_NUMBERED = _NAMED.where(versions.c.number == sa.bindparam("number"))
-_LATEST = _NAMED.where(~IS_ARCHIVED).order_by(versions.c.number.desc()).limit(1)
+_NAMED = (versions.c.kind == sa.bindparam("kind")) & (versions.c.name == sa.bindparam("name"))
+_NUMBERED = CONTENT.where(_NAMED, versions.c.number == sa.bindparam("number"))
+_LATEST = CONTENT.where(_NAMED, ~IS_ARCHIVED).order_by(versions.c.number.desc()).limit(1)
+# For max(), PostgreSQL reads all of a prompt's versions if most prompts have few.
+_LAST_NUMBER = sa.select(versions.c.number).where(_NAMED).order_by(versions.c.number.desc()).limit(1)
 
 
 @dataclass(frozen=True)
@@ -110,10 +112,15 @@ def add_version(session: Session, content: Content, message: str) -> Pushed:
     same = sa.select(versions.c.number, IS_ARCHIVED).where(siblings, versions.c.digest == content.digest)
     if row := session.connection.execute(same).first():
         return replace(pushed, version=row[0], new=False, archived=bool(row[1]))
-    number = (session.connection.scalar(sa.select(sa.func.max(versions.c.number)).where(siblings)) or 0) + 1
+    number = _last_number(session, content.kind, content.name) + 1
     add_content(session, content.digest, content.body)
-    values = {"kind": content.kind.value, "name": content.name, "number": number, "digest": content.digest}
-    values |= {"details": content.details, "message": check_note(message, "message"), **session.signature}
+    values: dict[str, Any] = {"kind": content.kind.value, "name": content.name, "number": number}
+    values |= {
+        "digest": content.digest,
+        "details": content.details,
+        "message": check_note(message, "message"),
+        **session.signature,
+    }
     session.connection.execute(versions.insert(), values)
     return replace(pushed, version=number)
 
@@ -135,10 +142,14 @@ def read_prompt(session: Session, name: str, version: int | None) -> Prompt:
     return read_content.run(session, Kind.PROMPT, name, version).as_prompt()
 
 
+def _last_number(session: Session, kind: Kind, name: str) -> int:
+    return session.connection.scalar(_LAST_NUMBER, {"kind": str(kind), "name": name}) or 0
+
+
 def latest_number(session: Session, kind: Kind, name: str) -> int:
     """Raises NotFound for a name that was never pushed."""
-    if latest := session.connection.scalar(sa.select(sa.func.max(versions.c.number)).where(named(kind, name))):
-        return int(latest)
+    if latest := _last_number(session, kind, name):
+        return latest
     names = session.connection.scalars(sa.select(versions.c.name).where(versions.c.kind == str(kind)).distinct())
     raise NotFound(f"There is no {kind} called {name!r}.{did_you_mean(name, names)}")
 
