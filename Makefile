@@ -38,15 +38,19 @@ simulate: .venv/.dev
 bench: OFFLINE = unshare -rn sh -c 'ip link set lo up && exec "$$@"' - $(BIN)/python -m
 bench: .venv/.dev .peers/node_modules/.bin/promptfoo .peers/mlflow/bin/mlflow .peers/phoenix/bin/phoenix
 	$(BIN)/python -m compileall -q registry evals server cli migrations
-	$(OFFLINE) benchmarks.runner_speed --promptfoo $(word 2,$^)
+	$(OFFLINE) benchmarks.runner_speed --promptfoo $(word 2,$^) --work suite config
+	$(OFFLINE) benchmarks.runner_speed --promptfoo $(word 2,$^) --work cached javascript judged --cases 5000
+	$(OFFLINE) benchmarks.runner_speed --promptfoo $(word 2,$^) --work python --cases 5000 --runs 1
 	$(OFFLINE) benchmarks.runner_speed --promptfoo $(word 2,$^) --work config --cases 5000 --latency 0.2 --runs 1
 	$(OFFLINE) benchmarks.operation_speed --promptfoo $(word 2,$^)
-	$(OFFLINE) benchmarks.check_speed --promptfoo $(word 2,$^)
-	$(OFFLINE) benchmarks.fetch_speed --mlflow $(word 3,$^) --phoenix $(word 4,$^)
+	$(OFFLINE) benchmarks.check_speed --promptfoo $(word 2,$^) --runs 1
+	$(OFFLINE) benchmarks.fetch_speed --mlflow $(word 3,$^) --phoenix $(word 4,$^) --seconds 4
 	$(OFFLINE) benchmarks.client_speed
 	$(OFFLINE) benchmarks.monitor_speed --mlflow $(word 3,$^)
 	$(OFFLINE) benchmarks.page_speed
+	$(OFFLINE) benchmarks.page_speed --cases 50000 --versions 100000
 	$(OFFLINE) benchmarks.scale_speed
+	$(OFFLINE) benchmarks.library_speed
 	$(BIN)/python -m benchmarks.installed_size .peers/mlflow
 
 lock:

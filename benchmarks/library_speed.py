@@ -6,11 +6,12 @@ The usual registry has a suite of 5,000 cases, 10,000 versions, 50 promotions of
 """
 
 import argparse
-import time
+import gc
+import timeit
 from collections.abc import Callable
 from contextlib import ExitStack, chdir
 from datetime import UTC, datetime
-from io import BytesIO
+from functools import partial
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,7 +28,7 @@ from promptward.registry import Registry
 from promptward_evals import evaluate, lint_suite, load_suite, promote, suggest_cases
 
 Calls = dict[str, Callable[[Registry], object]]
-_fresh = count()
+_fresh, _EXPORT = count(), Path("all.jsonl")
 
 
 def _text(name: str) -> Draft:
@@ -53,8 +54,14 @@ def _observations(total: int) -> list[dict[str, object]]:
     return [{"id": uuid4().hex, "prompt": "p0", "version": 1, "scores": {"quality": True}} for _ in range(total)]
 
 
-def _all_of(registry: Registry) -> bytes:
-    return b"".join(registry.export())
+def _export(registry: Registry) -> None:
+    with _EXPORT.open("wb") as file:
+        file.writelines(registry.export())
+
+
+def _import(registry: Registry) -> None:
+    with _EXPORT.open("rb") as file:
+        registry.import_export(file)
 
 
 # `scale_speed` times these through a server.
@@ -96,21 +103,15 @@ def operations(run: int) -> Calls:
         "list_observations of a version": lambda registry: registry.list_observations("p0", version=1),
         "list_observations of a trace": lambda registry: registry.list_observations("p0", trace_id="0" * 32),
         "suggest_cases": lambda registry: suggest_cases("p0", registry=registry),
-        "export": _all_of,
     }
 
 
-def timed(calls: Calls, registry: Registry, *, once: bool = False) -> dict[str, float]:
-    """The best of three, or of as many as begin within a second."""
-    found = {}
-    for title, call in calls.items():
-        times: list[float] = []
-        while not times or (not once and len(times) < 3 and sum(times) < 1):
-            began = time.perf_counter()
-            call(registry)
-            times.append(time.perf_counter() - began)
-        found[title] = min(times)
-    return found
+def timed(calls: Calls, registry: Registry, tries: int = 1) -> dict[str, float]:
+    """The best of the tries, with the garbage collector on, as it is in an application."""
+    return {
+        title: min(timeit.repeat(partial(call, registry), gc.enable, repeat=tries, number=1))
+        for title, call in calls.items()
+    }
 
 
 def measure(factor: int, postgres: str | None) -> tuple[dict[str, float], dict[str, float]]:
@@ -120,17 +121,17 @@ def measure(factor: int, postgres: str | None) -> tuple[dict[str, float], dict[s
         stack.enter_context(chdir(folder))
         registry = stack.enter_context(Registry(url := stack.enter_context(database_in(folder, postgres))))
         fill(registry, folder, factor)
-        direct = timed(WORKFLOWS, registry, once=True)
+        direct = timed(WORKFLOWS, registry)
         calls = operations(registry.list_runs("p", kind="promote")[0].id)
-        direct |= timed(calls, registry)
+        direct |= timed(calls, registry, 2) | timed({"export": _export}, registry)
         (folder / "copy").mkdir()
         with database_in(folder / "copy", postgres) as empty, Registry(empty) as copy:
-            exported = BytesIO(_all_of(registry))
-            direct |= timed({"import_export": lambda registry: registry.import_export(exported)}, copy, once=True)
+            direct |= timed({"import_export": _import}, copy)
         serve = [PROMPTS, "serve", "--no-worker", "--port", str(port := free_port())]
         token = registry.create_token("admin", "admin")
         address = stack.enter_context(started(serve, port, "/readyz", folder, {"PROMPTS_URL": url}))
-        return direct, timed(calls, Registry(address, token=token))
+        remote = Registry(address, token=token)
+        return direct, timed(calls, remote, 2) | timed({"export": _export}, remote)
 
 
 def _shown(seconds: float) -> str:
@@ -139,15 +140,13 @@ def _shown(seconds: float) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--postgres", help="a PostgreSQL URL whose role may create databases")
+    parser.add_argument("--postgres", help="a PostgreSQL URL whose role may create databases; by default SQLite")
     parser.add_argument("--factor", type=int, default=10)
-    options, columns = parser.parse_args(), {}
-    for name, url in {"SQLite": None, **({"PostgreSQL": options.postgres} if options.postgres else {})}.items():
-        direct, served = zip(*(measure(factor, url) for factor in (1, options.factor)), strict=True)
-        columns |= {name: direct, f"HTTP on {name}": served}
-    print(f"| Milliseconds | {' | '.join(columns)} |\n{'| --- ' * (len(columns) + 1)}|")
-    for title in columns["SQLite"][0]:
-        cells = (" to ".join(_shown(size[title]) for size in each if title in size) for each in columns.values())
+    options = parser.parse_args()
+    columns = list(zip(*(measure(factor, options.postgres) for factor in (1, options.factor)), strict=True))
+    print("| Milliseconds | On the database | Over HTTP |\n| --- | --- | --- |")
+    for title in columns[0][0]:
+        cells = (" to ".join(_shown(size[title]) for size in each if title in size) for each in columns)
         print(f"| {title} | {' | '.join(cells)} |")
 
 

@@ -115,7 +115,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--promptfoo", help="its executable; without it, only promptward is timed")
     parser.add_argument("--work", nargs="+", choices=WORK, default=list(WORK))
-    parser.add_argument("--cases", type=int, nargs="+", default=[1, 1000, 5000])
+    parser.add_argument("--cases", type=int, nargs="+", default=[1, 5000])
     parser.add_argument("--latency", type=float, default=0, help="seconds that the mock takes to answer")
     parser.add_argument("--concurrency", type=int, default=64)
     parser.add_argument("--runs", type=int, default=3)

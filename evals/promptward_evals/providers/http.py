@@ -95,7 +95,8 @@ class Transport:
         try:
             url = URL(url)
             session = self._sessions.get((url.scheme, url.raw_host)) or self._open(url)
-            async with session.request(method, url, data=body, headers=headers, allow_redirects=False) as response:
+            payload = None if body is None else aiohttp.BytesPayload(body)
+            async with session.request(method, url, data=payload, headers=headers, allow_redirects=False) as response:
                 while chunk := await response.content.readany():
                     data += chunk
                     if on_chunk:

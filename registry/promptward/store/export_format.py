@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import IO, Any
@@ -80,7 +80,7 @@ def read_batches(file: IO[bytes]) -> Iterator[tuple[sa.Table, list[Row]]]:
     file.seek(0)
     lines = intact(file)
     _check_header(next(lines))
-    table, columns, rows, size = contents, list[sa.Column[Any]](), list[Row](), 0
+    table, read_row, rows, size = contents, _row_reader(contents, []), list[Row](), 0
     for number, line in enumerate(lines, 2):
         is_a_row = line.startswith(b"[")
         if rows and (not is_a_row or size >= _BATCH_BYTES):
@@ -89,11 +89,11 @@ def read_batches(file: IO[bytes]) -> Iterator[tuple[sa.Table, list[Row]]]:
         try:
             value = json.loads(line)
             if is_a_row:
-                rows.append(_row(table, columns, value))
+                rows.append(read_row(value))
                 size += len(line)
             elif not line.startswith(_LAST_LINE):
                 table = TABLES[value["table"]]
-                columns = [table.c[str(name)] for name in value["columns"]]
+                read_row = _row_reader(table, list(map(str, value["columns"])))
         except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
             raise InvalidInput(f"Line {number:,} of the export is not a table or a row of this registry.") from error
 
@@ -109,19 +109,22 @@ def _check_header(line: bytes) -> None:
         raise InvalidInput(f"The export was written by a newer release ({found}). Upgrade promptward.")
 
 
-def _row(table: sa.Table, columns: list[sa.Column[Any]], values: list[Any]) -> Row:
-    row = {column.name: _value(column, value) for column, value in zip(columns, values, strict=True)}
-    if table is contents and digest_of(row["body"]) != row["digest"]:
-        raise InvalidInput(f"The export's content {row['digest']!s:.12} does not match its digest. Export again.")
-    return row
+def _row_reader(table: sa.Table, names: list[str]) -> Callable[[list[Any]], Row]:
+    """It checks the types, since SQLite would store any value in any column."""
+    types = {name: table.c[name].type for name in names}
+    moments = [name for name, kind in types.items() if isinstance(kind, Moment)]
+    plain = [(name, kind.python_type) for name, kind in types.items() if not isinstance(kind, sa.JSON | Moment)]
 
+    def read(values: list[Any]) -> Row:
+        row = dict(zip(names, values, strict=True))
+        for name, wanted in plain:
+            if type(value := row[name]) is not wanted and value is not None:
+                raise TypeError(name)
+        for name in moments:
+            if row[name] is not None:
+                row[name] = datetime.fromisoformat(row[name]).astimezone(UTC)
+        if table is contents and digest_of(row["body"]) != row["digest"]:
+            raise InvalidInput(f"The export's content {row['digest']!s:.12} does not match its digest. Export again.")
+        return row
 
-def _value(column: sa.Column[Any], value: Any) -> Any:
-    """SQLite would store a value of any type in any column."""
-    if value is None or isinstance(column.type, sa.JSON):
-        return value
-    if isinstance(column.type, Moment):
-        return datetime.fromisoformat(value).astimezone(UTC)
-    if type(value) is not column.type.python_type:
-        raise TypeError(column.name)
-    return value
+    return read
