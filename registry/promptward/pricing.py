@@ -60,7 +60,8 @@ def usual_cost(
     model: str | None, answered: str | None, prices: Mapping[str, Price], *tokens: int | None
 ) -> float | None:
     """Of a call meant for `model`, to which `answered` replied. `tokens` are as `list_price` takes them."""
-    (api, name), (input_tokens, output_tokens, *cache) = _split(model) if model else ("", ""), (*tokens, None, None)[:4]
+    api, name = _split(model) if model else ("", "")
+    input_tokens, output_tokens, reads, writes = (*tokens, *[None] * 4)[:4]
     # At Azure a version names a deployment. Elsewhere another name means that the application used another model.
     is_own = not answered or answered.startswith(name) or api in ("azure", "local")
     if model and model in prices and is_own:
@@ -68,8 +69,9 @@ def usual_cost(
     if api in ("local", "echo") and is_own:
         return 0.0
     seller_, name = api.partition(":")[0] if is_own else "", answered or name
-    cache = [min(each or 0, input_tokens or 0) for each in cache]
-    return list_price(seller_, name, input_tokens, output_tokens, *cache) if name else None
+    reads = min(reads or 0, input_tokens or 0)
+    writes = min(writes or 0, (input_tokens or 0) - reads)
+    return list_price(seller_, name, input_tokens, output_tokens, reads, writes) if name else None
 
 
 @lru_cache(maxsize=1024)

@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from promptward_evals import evaluate
+from promptward.registry import Registry
+from promptward_evals import evaluate, load_suite
 from tests.fake_model import error
 
 
@@ -88,3 +89,11 @@ def test_the_starter_project_works_as_init_says(project):
     project.write("prompts/support.yaml", "mine")
     assert project.json("init")["created"] == []
     assert (project.root / "prompts/support.yaml").read_text() == "mine"
+
+
+def test_a_run_shows_the_cases_that_it_ran_even_if_its_caller_changes_them(sqlite, model):
+    sqlite.push()
+    suite = load_suite(sqlite.suite(cases=["a"]))
+    run = evaluate("support", suite=suite).run
+    suite.cases[0].vars["q"] = "changed"
+    assert [row.about for row in Registry().read_grid(run.id).rows] == ["a"]

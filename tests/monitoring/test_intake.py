@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from genai_prices import Usage, calc_price
 
 from promptward import InvalidInput
 from promptward.monitoring.figures import Times
@@ -57,7 +58,11 @@ def test_percentiles_are_within_the_stated_error():
 @pytest.mark.parametrize("model", ["openai:gpt-4o", "anthropic:claude-sonnet-4-5", "google:gemini-2.5-pro"])
 def test_a_calls_cost_is_the_list_price(model):
     for tokens in [(1234, 56, None, None), (5000, 0, 4000, None), (9000, 700, 1000, 2000), (300_000, 10, None, None)]:
-        assert usual_cost(model, None, {}, *tokens) == pytest.approx(list_price(*model.split(":"), *tokens))
+        kinds = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+        (provider, name), usage = model.split(":"), Usage(**dict(zip(kinds, tokens, strict=True)))
+        expected = float(calc_price(usage, name, provider_id=provider).total_price)
+        assert usual_cost(model, None, {}, *tokens) == pytest.approx(expected)
+    assert usual_cost(model, None, {}, 1000, 10, 800, 800) == usual_cost(model, None, {}, 1000, 10, 800, 200) > 0
     assert usual_cost(model, "gpt-4o-mini", {}, 1000, 10) == pytest.approx(
         list_price("openai", "gpt-4o-mini", 1000, 10)
     )

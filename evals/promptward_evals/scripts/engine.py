@@ -50,7 +50,10 @@ _BRIDGE = """
 _TESTER = """
 ((parse, Pattern, exec) => packed => {
   const pattern = new Pattern(parse(packed));
-  return text => exec(pattern, parse(text)) !== null;
+  return text => {
+    for (const name in globalThis) delete globalThis[name];
+    return exec(pattern, parse(text)) !== null;
+  };
 })(JSON.parse, RegExp, Function.prototype.call.bind(RegExp.prototype.exec))
 """
 _encode = json.JSONEncoder(separators=(",", ":")).encode
@@ -149,4 +152,8 @@ def _translated(name: str, message: str) -> Exception:
     if (name, message) == ("InternalError", "interrupted"):
         return TimeoutError()
     # With no memory left for an error object, QuickJS throws null.
-    return MemoryError() if "out of memory" in message or name == "null" else Thrown(name, message)
+    if "out of memory" not in message and name != "null":
+        return Thrown(name, message)
+    # What filled it may still be there, and would starve every later call.
+    _realm.__init__()  # type: ignore[misc]
+    return MemoryError()

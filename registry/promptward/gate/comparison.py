@@ -262,8 +262,12 @@ class _Comparison:
         if self._rules.purpose != "promote" or change.diff > 0 or self._within_accepted_loss(change.diff):
             return False
         best = best_outlook(change, round_.runs / self._rounds[-1])
-        may_tie = self._tie_allowed(round_, _NEARLY_NOTHING_LEFT) and _is_level(best) and best.lo > -self._margin
-        return not (may_tie or (self._fixed and best.diff > 0 and best.lo > -_FIXED_CASE_MARGIN))
+        tie_allowed = self._tie_allowed(round_, _NEARLY_NOTHING_LEFT)
+        return not (
+            (tie_allowed and _is_level(best) and best.lo > -self._margin)
+            or (self._fixed and best.diff > 0 and best.lo > -_FIXED_CASE_MARGIN)
+            or ((tie_allowed or self._fixed) and self._within_accepted_loss(best.lo))
+        )
 
     def _not_better(self, round_: Round, change: Change) -> Objection:
         loss = max(1, math.floor(round(-100 * change.lo, 9)) + 1)

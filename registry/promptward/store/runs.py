@@ -19,7 +19,7 @@ from promptward.store.versions import read_body
 lazy from promptward.content.analysis import analyse
 lazy from promptward.content.resolution import variables_in
 
-_last_suite: tuple[tuple[str, bool], Suite] | None = None
+_last_suite: tuple[tuple[str, int | None], Suite] | None = None
 
 
 def kept_trial(session: Session, kind: RunKind, name: str, fingerprint: str) -> int | None:
@@ -68,16 +68,20 @@ def close_run(session: Session, outcome: str, report: GateReport | EvalReport) -
 def suite_of(session: Session, run: Run) -> Suite:
     """Each round of a run reads its suite again. A digest names one content, so the last can be kept."""
     kept = _last_suite
-    if kept and kept[0] == (run.suite_digest, run.kind == "eval"):
+    if kept and kept[0] == _key_of(run):
         return kept[1]
     return keep_suite(run, Suite.from_body(read_body(session, run.suite_digest)))
 
 
 def keep_suite(run: Run, suite: Suite) -> Suite:
-    """An eval's may be its caller's own, who could change it, so no other kind of run gets that one."""
+    """An open eval's may be its caller's own, who could change it later, so no other run gets that one."""
     global _last_suite
-    _last_suite = (run.suite_digest, run.kind == "eval"), suite
+    _last_suite = _key_of(run), suite
     return suite
+
+
+def _key_of(run: Run) -> tuple[str, int | None]:
+    return run.suite_digest, run.id if run.kind == "eval" and run.outcome is None else None
 
 
 def _select_runs(session: Session, *conditions: sa.ColumnElement[bool], limit: int) -> list[Run]:

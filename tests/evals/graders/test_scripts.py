@@ -193,3 +193,11 @@ def test_a_file_that_sets_a_global_grades_every_sample_alike(sqlite, body):
 def test_a_name_beside_the_prompt_is_not_taken_for_a_read_of_it(sqlite):
     code = "label = 1\nreturn len((context['prompt'], label)) == 2"
     assert one(sqlite, "a", {"type": "python", "value": code}).status == "passed"
+
+
+@pytest.mark.slow
+def test_a_script_that_fills_the_memory_costs_only_its_own_sample(sqlite):
+    hoarding = "parts = [];\nwhile (true) parts.push(output.padEnd(4000) + parts.length);\nreturn true"
+    assertions = [{"type": "javascript", "value": hoarding}, {"type": "regex", "value": ".*zzz|d$"}]
+    sqlite.config(tests=[{"vars": {"q": "word " * 400 + "end"}, "assert": [each]} for each in assertions])
+    assert "1 passed, 0 failed, 1 missing" in sqlite.run("eval", "-j", 1, code=3).out
