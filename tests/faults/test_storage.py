@@ -1,5 +1,6 @@
 """A full disk and a locked database."""
 
+import gc
 import itertools
 import os
 import sqlite3
@@ -71,6 +72,9 @@ def test_a_full_disk(sqlite, model, monkeypatch):
     export = (disk / "all.jsonl").read_bytes()
     fill(disk, 100_000)
     sqlite.run("push", sqlite.write("large.yaml", {"template": "long " * 100_000}), code=3)
+    # The push's connection, which its error holds, would otherwise free its log at some later moment.
+    gc.collect()
+    fill(disk, 40_000)
     assert "No space" in sqlite.run("export", disk / "all.jsonl", code=2).err
     assert (disk / "all.jsonl").read_bytes() == export
     (disk / "ballast").unlink()
