@@ -103,10 +103,6 @@ def traded(rates: Rates) -> Rates:
 
 
 def one_fixed(rates: Rates) -> Rates:
-    return np.append(rates[:-1], 1.0)
-
-
-def worst_fixed(rates: Rates) -> Rates:
     return np.where(np.arange(len(rates)) == rates.argmin(), 1.0, rates)
 
 
@@ -173,7 +169,7 @@ SCENARIOS = {
     "untuned: split, identical: blocked": Scenario(split, shift(0), CHECK),
     "untuned: split, -5, not_worse: promoted": Scenario(split, shift(-5), NOT_WORSE),
     "untuned: split, identical, not_worse: promoted": Scenario(split, shift(0), NOT_WORSE),
-    "untuned: split, one case fixed: promoted": Scenario(split, worst_fixed, PROMOTE),
+    "untuned: split, one case fixed: promoted": Scenario(split, one_fixed, PROMOTE),
     "untuned: threshold 85, first split version at 75: promoted": Scenario(split_at(0.75), None, AT_85),
     "untuned: threshold 85, first split version at 87: promoted": Scenario(split_at(0.87), None, AT_85),
     "untuned: coin, identical: promoted": Scenario(coin, shift(0), PROMOTE),

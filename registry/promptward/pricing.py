@@ -38,18 +38,28 @@ def list_price(
         return None
     reads, writes = cache_reads or 0, cache_writes or 0
     if input_tokens > _BELOW_EVERY_TIER or hour_long_cache_writes or reads + writes > input_tokens:
-        return _looked_up(provider, model_id, input_tokens, output_tokens, reads, writes, hour_long_cache_writes or 0)
+        return _looked_up(provider, model_id, input_tokens, output_tokens, reads, writes, hour_long_cache_writes)
     if not (rates := _rates(provider, model_id, int(time.time()) // _RATES_SECONDS)):
         return None
     return max(0.0, round(sumprod(rates, (1, input_tokens, output_tokens, reads, writes)), 12))
 
 
-def _looked_up(provider: str, model_id: str, *tokens: int) -> float | None:
-    """`tokens` are as `list_price` takes them."""
-    cached = zip(("cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens"), tokens[2:], strict=False)
+def _looked_up(
+    provider: str,
+    model_id: str,
+    input_tokens: int,
+    output_tokens: int,
+    reads: int = 0,
+    writes: int = 0,
+    hour_long_writes: int | None = None,
+) -> float | None:
     try:
         usage = Usage(
-            input_tokens=tokens[0], output_tokens=tokens[1], **{kind: count for kind, count in cached if count}
+            input_tokens=input_tokens,
+            output_tokens=output_tokens,
+            cache_read_tokens=reads or None,
+            cache_write_tokens=writes or None,
+            cache_write_1h_tokens=hour_long_writes or None,
         )
         return float(calc_price(usage, model_id, provider_id=provider or None).total_price)
     except LookupError, ValueError:

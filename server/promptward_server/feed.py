@@ -54,9 +54,8 @@ class Feed:
             return
         marks = self.marks
         with suppress(PromptwardError):
-            for move in await asyncio.to_thread(self._registry.read_live):
-                if move.prompt:
-                    self._keep((move.name, move.label), encode(Served(move.prompt, move.event).to_json()), marks)
+            for key, served in (await asyncio.to_thread(self._registry.read_live)).items():
+                self._keep(key, encode(served.to_json()), marks)
 
     async def watch(self) -> None:
         while True:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from promptward.client.source import Served
 from promptward.content.canary import Canary
 from promptward.content.draft import Content
 from promptward.content.names import Kind
@@ -64,18 +65,18 @@ def read_moves(session: Session, after: int, until: int) -> list[Move] | None:
 
 
 @operation(Role.APP, served=False)
-def read_live(session: Session) -> list[Move]:
-    """The labels that moved last, for a server that starts. One with a large prompt or a canary is left out."""
+def read_live(session: Session) -> dict[tuple[str, str], Served]:
+    """By name and label, the labels that moved last. One with a large prompt or a canary is left out."""
     own = versions.c.kind == str(Kind.PROMPT), versions.c.name == label_events.c.name
     query = CONTENT.add_columns(*label_events.c["name", "label", "id"])
     query = query.join(label_events, sa.and_(*own, versions.c.number == label_events.c.to_version))
     query = query.where(is_live(), label_events.c.canary_version.is_(None))
     query = query.where(sa.func.length(sa.cast(contents.c.body, sa.Text)) <= _SMALL_PROMPT)
     rows = session.connection.execute(query.order_by(label_events.c.id.desc()).limit(_MOST_LIVE))
-    return [
-        Move(name, label, event, Content(Kind.PROMPT, name, *content).as_prompt(), None)
+    return {
+        (name, label): Served(Content(Kind.PROMPT, name, *content).as_prompt(), event)
         for *content, name, label, event in rows
-    ]
+    }
 
 
 def _move(session: Session, event: LabelEvent) -> Move:
